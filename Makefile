@@ -1,0 +1,54 @@
+# Everything here needs only Go and make. Pinned programs are built once, into the user's cache.
+
+CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/allot
+KUBERNETES := $(shell grep -o "k8s.io/kubernetes v[^ ]*" integration/controlplane/go.mod | cut -d" " -f2)
+pinned = $(CACHE)/$(notdir $(1))-$(shell cat $(1)/go.mod | cksum | cut -d' ' -f1)
+
+PROTO_TOOLS := $(call pinned,tools/proto)
+LINT_TOOLS := $(call pinned,tools/lint)
+CONTROL_PLANE := $(or $(KUBEBUILDER_ASSETS),$(CACHE)/kubernetes-$(KUBERNETES))
+BUF := PATH="$(PROTO_TOOLS):$$PATH" buf
+
+.PHONY: build test lint unit integration generate control-plane
+
+build:
+	go build -o bin/allot ./cmd/allot
+
+test: lint unit integration
+
+lint: $(LINT_TOOLS) bin/proto
+	$(BUF) lint
+	$(BUF) format --diff --exit-code proto
+	rm -rf bin/generated && $(BUF) generate --output bin/generated
+	diff -r -x '*.proto' -x 'amount*.go' bin/generated/proto/allot proto/allot
+	go mod tidy -diff
+	$(LINT_TOOLS)/golangci-lint run ./...
+
+unit:
+	go test -race $$(go list ./... | grep -v /integration)
+
+integration: $(CONTROL_PLANE)
+	KUBEBUILDER_ASSETS=$(CONTROL_PLANE) go test -timeout 20m -p 1 ./integration/...
+
+generate: bin/proto
+	$(BUF) format --write proto
+	$(BUF) generate
+
+control-plane: $(CONTROL_PLANE)
+	@echo $(CONTROL_PLANE)
+
+bin/proto: $(PROTO_TOOLS)
+	mkdir -p $@/buf/validate
+	$(PROTO_TOOLS)/protodeps > $@/buf/validate/validate.proto && touch $@
+
+# Each folder appears whole or not at all, so an interrupted build is made again.
+$(PROTO_TOOLS):
+	go build -C tools/proto -o $@.new/ tool ./cmd/protodeps && mv $@.new $@
+
+$(LINT_TOOLS):
+	go build -C tools/lint -o $@.new/ tool && mv $@.new $@
+
+$(CACHE)/kubernetes-$(KUBERNETES):
+	@echo "Building etcd and Kubernetes $(KUBERNETES) into $@. This takes about ten minutes, once." >&2
+	go build -C integration/controlplane -o $@.new/ \
+		-ldflags '-s -w -X k8s.io/component-base/version.gitVersion=$(KUBERNETES)' tool ./cmd/etcd && mv $@.new $@

@@ -1,0 +1,13 @@
+version: v2
+modules:
+  - path: proto
+  # `make generate` prints protovalidate's options here, from the Go package that tools/proto pins.
+  - path: bin/proto
+    lint:
+      ignore: [bin/proto]
+    breaking:
+      ignore: [bin/proto]
+lint:
+  use: [STANDARD, COMMENTS]
+breaking:
+  use: [WIRE_JSON]

@@ -1,0 +1,49 @@
+// Package config owns what an administrator states: partitions, queues and their policies. It reads and checks the
+// file. Nothing here depends on the cluster, so a configuration that is valid stays valid.
+package config
+
+import (
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+// Config is a whole configuration, checked.
+type Config struct {
+	Partitions []Partition
+}
+
+// Default is the configuration of a core that is given none.
+func Default() Config {
+	return Config{Partitions: []Partition{{Name: allotv1.DefaultPartition}}}
+}
+
+// Amounts maps resource names to amounts in the protocol's units.
+type Amounts = map[string]int64
+
+// Partition is a set of nodes and the queues that share them.
+type Partition struct {
+	Name string
+	// Spread prefers the emptiest node to the fullest.
+	Spread bool
+	// Ceiling is the size to which the cluster can grow, if the administrator knows it.
+	Ceiling Amounts
+	// DefaultQueues maps a namespace to the leaf for its jobs that name no queue.
+	DefaultQueues map[string]string
+	// Controls are the root's, which every queue inherits.
+	Controls Controls
+	Queues   []Queue
+}
+
+// Queue is one node of the queue tree.
+type Queue struct {
+	Name string
+	// Weight is relative to its siblings'. Zero is 1.
+	Weight     int32
+	Guaranteed Amounts
+	Max        Amounts
+	// MaxJobs limits the jobs admitted at once. Zero is unlimited.
+	MaxJobs int32
+	// Namespaces may use this queue and those below it. With none, all that may use its parent may.
+	Namespaces []string
+	Controls   Controls
+	Queues     []Queue
+}
