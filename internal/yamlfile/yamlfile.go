@@ -1,0 +1,97 @@
+// Package yamlfile reads the YAML that people write by hand: configurations and scenarios. It is strict, and every
+// error names the file, the line and the key.
+//
+// It fills structs by their `yaml:"key"` tags (",inline" too), and pointers, slices, maps with string
+// keys, strings, numbers, booleans, time.Duration, Amounts and any encoding.TextUnmarshaler. The Go type decides how a
+// scalar is read, so quotes never matter. A null leaves the zero value. Top-level keys that start with "x-" are
+// ignored, as a place for anchors. A field that is tagged `required:"true"` must be given.
+package yamlfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"reflect"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+const (
+	// MaxBytes is the size of the largest file.
+	MaxBytes = 16 << 20
+	// MaxDepth is how far lists, mappings and merges may nest.
+	MaxDepth = 100
+	// MaxAliased is how many values aliases may add to those that are written out.
+	MaxAliased = 1_000_000
+)
+
+// Read returns a file's bytes, or enough of them for Decode to see that there are too many.
+func Read(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, MaxBytes+1))
+}
+
+// Load reads the file at path into the value that into points to.
+func Load(path string, into any) error {
+	data, err := Read(path)
+	if err != nil {
+		return err
+	}
+	return Decode(path, data, into)
+}
+
+// Decode reads one document into the value that into points to. Errors call it name.
+func Decode(name string, data []byte, into any) error {
+	if len(data) > MaxBytes {
+		return fmt.Errorf("%s: the file is larger than the limit of %d MiB", name, MaxBytes>>20)
+	}
+	root, err := parse(data)
+	if err != nil {
+		return fmt.Errorf("%s: %s", name, strings.TrimPrefix(err.Error(), "yaml: "))
+	}
+	d := decoder{budget: len(data) + MaxAliased}
+	return d.value(Position{file: name, node: root, line: root.Line}, reflect.ValueOf(into).Elem())
+}
+
+func parse(data []byte) (*yaml.Node, error) {
+	var root *yaml.Node
+	for documents := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var document yaml.Node
+		switch err := documents.Decode(&document); {
+		case errors.Is(err, io.EOF) && root == nil:
+			return nil, errors.New("the file is empty")
+		case errors.Is(err, io.EOF):
+			return root, nil
+		case err != nil:
+			return nil, err
+		case isNull(document.Content[0]):
+			// A stray "---" at either end makes an empty document.
+		case root != nil:
+			return nil, fmt.Errorf("line %d: a second document starts here, and a file holds one", document.Line)
+		default:
+			root = document.Content[0]
+		}
+	}
+}
+
+// Marshal writes a value in the form that Decode reads.
+func Marshal(value any) ([]byte, error) {
+	var out bytes.Buffer
+	encoder := yaml.NewEncoder(&out)
+	encoder.SetIndent(2)
+	if err := errors.Join(encoder.Encode(value), encoder.Close()); err != nil {
+		return nil, err
+	}
+	return out.Bytes(), nil
+}
+
+func isNull(node *yaml.Node) bool {
+	return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null"
+}
