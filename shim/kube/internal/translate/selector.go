@@ -1,0 +1,81 @@
+package translate
+
+import (
+	"cmp"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
+
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+var operators = map[selection.Operator]allotv1.Operator{
+	selection.Equals:       allotv1.Operator_OPERATOR_IN,
+	selection.In:           allotv1.Operator_OPERATOR_IN,
+	selection.NotIn:        allotv1.Operator_OPERATOR_NOT_IN,
+	selection.Exists:       allotv1.Operator_OPERATOR_EXISTS,
+	selection.DoesNotExist: allotv1.Operator_OPERATOR_DOES_NOT_EXIST,
+	selection.GreaterThan:  allotv1.Operator_OPERATOR_GREATER_THAN,
+	selection.LessThan:     allotv1.Operator_OPERATOR_LESS_THAN,
+}
+
+// Require builds a requirement in canonical form.
+func Require(key string, operator allotv1.Operator, values ...string) *allotv1.Requirement {
+	return &allotv1.Requirement{Key: key, Operator: operator, Values: canonical(slices.Clone(values), cmp.Compare)}
+}
+
+// AllOf builds a selector in canonical form. It keeps and reorders its argument.
+func AllOf(requirements ...*allotv1.Requirement) *allotv1.Selector {
+	return &allotv1.Selector{Requirements: canonical(requirements, compareRequirements)}
+}
+
+// AnyOf builds a node rule in canonical form. It keeps and reorders its argument.
+func AnyOf(origin string, selectors ...*allotv1.Selector) *allotv1.NodeRule {
+	return &allotv1.NodeRule{Origin: Clip(origin, maxWord), AnyOf: canonical(selectors, compareSelectors)}
+}
+
+// Both matches what both selectors match. As in a task term, nil matches nothing.
+func Both(a, b *allotv1.Selector) *allotv1.Selector {
+	if a == nil || b == nil {
+		return nil
+	}
+	return AllOf(slices.Concat(a.Requirements, b.Requirements)...)
+}
+
+// LabelSelector translates a selector. Nil, which matches nothing, stays nil.
+func LabelSelector(selector *metav1.LabelSelector) (*allotv1.Selector, error) {
+	parsed, err := metav1.LabelSelectorAsSelector(selector)
+	if selector == nil || err != nil {
+		return nil, err
+	}
+	requirements, _ := parsed.Requirements()
+	list := make([]*allotv1.Requirement, len(requirements))
+	for i := range requirements {
+		list[i] = requirement(&requirements[i])
+	}
+	return AllOf(list...), nil
+}
+
+func requirement(r *labels.Requirement) *allotv1.Requirement {
+	return Require(r.Key(), operators[r.Operator()], r.ValuesUnsorted()...)
+}
+
+func compareRequirements(a, b *allotv1.Requirement) int {
+	return cmp.Or(cmp.Compare(a.Key, b.Key), cmp.Compare(a.Operator, b.Operator), slices.Compare(a.Values, b.Values))
+}
+
+func compareSelectors(a, b *allotv1.Selector) int {
+	return cmp.Or(compareBools(a != nil, b != nil), slices.CompareFunc(a.GetRequirements(), b.GetRequirements(), compareRequirements))
+}
+
+func compareBools(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return 1
+	}
+	return -1
+}

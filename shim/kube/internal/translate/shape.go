@@ -1,0 +1,64 @@
+// Package translate turns pods and nodes into the protocol's facts, so that the core accepts the nodes that
+// kube-scheduler's filters would. Its functions keep no state, and give equal output for equal input. They assume
+// objects that an API server has validated, whole or trimmed, and only the Trim functions change their argument.
+package translate
+
+import (
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	corelisters "k8s.io/client-go/listers/core/v1"
+
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+// Waiting gives all that a pod needs from a node, as a shape without an id, and the name of the one node that it may
+// run on, if it names one. The shape is withheld if the pod cannot be placed correctly.
+func Waiting(pod *corev1.Pod, namespaces corelisters.NamespaceLister) (shape *allotv1.Shape, pin string) {
+	request, sizeErr := size(pod)
+	shape = &allotv1.Shape{Request: request, Tolerations: tolerations(pod), Tokens: tokens(pod)}
+	pin, affinity := splitPin(requiredNodeAffinity(pod))
+	shape.NodeRules = nodeRules(pod, affinity)
+	shape.NodePreferences = nodePreferences(pod)
+	for _, err := range []error{
+		unsupported(pod),
+		sizeErr,
+		addFeatures(shape, pod),
+		addPodAffinity(shape, pod, namespaces),
+		addSpread(shape, pod),
+	} {
+		if err != nil {
+			Withhold(shape, err)
+			return shape, pin
+		}
+	}
+	LimitWaiting(shape)
+	return shape, pin
+}
+
+// Placed gives what a pod that is on a node, or on its way there, takes from other pods. The core accepts the shape
+// whatever the pod says, because a refused one would leave the pod's room looking free.
+func Placed(pod *corev1.Pod, namespaces corelisters.NamespaceLister) *allotv1.Shape {
+	// Both return all that they could translate beside their error.
+	request, _ := size(pod)
+	antiAffinity, _ := requiredAntiAffinity(pod, namespaces)
+	shape := &allotv1.Shape{Request: request, AntiAffinity: antiAffinity, Tokens: tokens(pod)}
+	LimitPlaced(shape)
+	return shape
+}
+
+// Withhold makes a shape wait for a reason. Only its size stays, since nothing else is read while it waits.
+func Withhold(shape *allotv1.Shape, reason error) {
+	*shape = allotv1.Shape{Request: shape.Request, Withheld: Clip(reason.Error(), maxReason)}
+}
+
+func unsupported(pod *corev1.Pod) error {
+	if gates := pod.Spec.SchedulingGates; len(gates) > 0 {
+		return fmt.Errorf("scheduling gate %s is not lifted", gates[0].Name)
+	}
+	if len(pod.Spec.ResourceClaims) > 0 {
+		return errors.New("spec.resourceClaims is not supported: request the device as a resource, such as nvidia.com/gpu")
+	}
+	return nil
+}

@@ -1,0 +1,126 @@
+package translate
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// bulky is the length from which an annotation is kept only if a batch scheduler defines it.
+const bulky = 1024
+
+var schedulerDomains = []string{"allot.dev", "yunikorn.apache.org", "volcano.sh"}
+
+// Trim is an informer's transform. It cuts a pod, a node or a namespace down to what the shim reads, and takes the
+// managed fields and bulky annotations from anything else. Trimming twice changes nothing more. A trimmed object
+// translates as the whole one does, and must never be written back.
+func Trim(object any) (any, error) {
+	switch object := object.(type) {
+	case *corev1.Pod:
+		trimPod(object)
+	case *corev1.Node:
+		trimNode(object)
+	case *corev1.Namespace:
+		object.Spec, object.Status = corev1.NamespaceSpec{}, corev1.NamespaceStatus{}
+	}
+	if object, ok := object.(metav1.Object); ok {
+		object.SetManagedFields(nil)
+		maps.DeleteFunc(object.GetAnnotations(), unread)
+		if len(object.GetAnnotations()) == 0 {
+			object.SetAnnotations(nil)
+		}
+	}
+	return object, nil
+}
+
+func unread(key, value string) bool {
+	domain, _, _ := strings.Cut(key, "/")
+	return key == corev1.LastAppliedConfigAnnotation ||
+		len(value) >= bulky && !slices.ContainsFunc(schedulerDomains, func(known string) bool { return strings.HasSuffix(domain, known) })
+}
+
+func trimPod(pod *corev1.Pod) {
+	spec, status := &pod.Spec, &pod.Status
+	// Containers and their statuses are most of a pod. Their sum is kept as overhead, which counts the same.
+	*spec = corev1.PodSpec{
+		Overhead:                      requests(pod),
+		Containers:                    containerRemains(pod),
+		Volumes:                       storageVolumes(spec.Volumes),
+		NodeName:                      spec.NodeName,
+		SchedulerName:                 spec.SchedulerName,
+		NodeSelector:                  spec.NodeSelector,
+		Affinity:                      spec.Affinity,
+		Tolerations:                   spec.Tolerations,
+		TopologySpreadConstraints:     spec.TopologySpreadConstraints,
+		Priority:                      spec.Priority,
+		PriorityClassName:             spec.PriorityClassName,
+		PreemptionPolicy:              spec.PreemptionPolicy,
+		ActiveDeadlineSeconds:         spec.ActiveDeadlineSeconds,
+		TerminationGracePeriodSeconds: spec.TerminationGracePeriodSeconds,
+		SchedulingGates:               spec.SchedulingGates,
+		SchedulingGroup:               spec.SchedulingGroup,
+		ResourceClaims:                spec.ResourceClaims,
+		HostNetwork:                   spec.HostNetwork,
+		HostUsers:                     spec.HostUsers,
+	}
+	*status = corev1.PodStatus{
+		Phase:             status.Phase,
+		Reason:            status.Reason,
+		StartTime:         status.StartTime,
+		NominatedNodeName: status.NominatedNodeName,
+		Conditions: keep(status.Conditions, func(c corev1.PodCondition) bool {
+			return c.Type == corev1.PodScheduled || c.Type == corev1.PodReady || c.Type == corev1.DisruptionTarget
+		}),
+	}
+}
+
+// containerRemains is one container with the host ports and the uses of node features of them all, if there are any.
+func containerRemains(pod *corev1.Pod) []corev1.Container {
+	remains := corev1.Container{Ports: hostPorts(pod)}
+	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
+		for i := range containers {
+			remains.RestartPolicyRules = append(remains.RestartPolicyRules, containers[i].RestartPolicyRules...)
+			remains.VolumeMounts = append(remains.VolumeMounts, keep(containers[i].VolumeMounts, func(m corev1.VolumeMount) bool {
+				return len(m.BindMountOptions) > 0
+			})...)
+		}
+	}
+	if len(remains.Ports)+len(remains.RestartPolicyRules)+len(remains.VolumeMounts) == 0 {
+		return nil
+	}
+	return []corev1.Container{remains}
+}
+
+// storageVolumes drops the volumes that any node can give, such as the token that nearly every pod mounts.
+func storageVolumes(volumes []corev1.Volume) []corev1.Volume {
+	return keep(volumes, func(v corev1.Volume) bool {
+		if v.Ephemeral != nil {
+			v.Ephemeral.VolumeClaimTemplate = nil
+		}
+		return v.Projected == nil && v.ConfigMap == nil && v.Secret == nil && v.DownwardAPI == nil &&
+			v.EmptyDir == nil && v.HostPath == nil && v.Image == nil && v.NFS == nil && v.CSI == nil
+	})
+}
+
+func trimNode(node *corev1.Node) {
+	node.Spec = corev1.NodeSpec{Unschedulable: node.Spec.Unschedulable, Taints: node.Spec.Taints}
+	node.Status = corev1.NodeStatus{
+		Allocatable:      node.Status.Allocatable,
+		DeclaredFeatures: node.Status.DeclaredFeatures,
+		Conditions:       keep(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == corev1.NodeReady }),
+	}
+}
+
+// keep copies the wanted items, so that the memory of the others is freed.
+func keep[T any](list []T, wanted func(T) bool) []T {
+	var kept []T
+	for _, item := range list {
+		if wanted(item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
+}
