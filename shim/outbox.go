@@ -1,0 +1,241 @@
+package shim
+
+import (
+	"cmp"
+	"slices"
+
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+const (
+	// batchBytes closes a batch. It is small so that the core can work on one while the next is made.
+	batchBytes = 128 << 10
+	// virtualBatchBytes is large so that the core sees all of one instant before it decides.
+	virtualBatchBytes = 4 << 20
+	// maxUnacknowledged facts are on their way at most. Changes past them wait in the outbox, and coalesce.
+	maxUnacknowledged = 32 << 10
+)
+
+// session is what one stream has carried and has yet to carry. The Client's lock guards it.
+type session struct {
+	serial   uint64
+	features []string // The core's.
+	outbox   list[record, *record]
+	wake     chan struct{}
+	// sequence is the last batch's, and mark that of the batch that ended the snapshot.
+	sequence, mark uint64
+	// batches are those not yet acknowledged, oldest first, and unacknowledged counts their facts.
+	batches        [][]carried
+	unacknowledged int
+	// settled says that the core has nothing more to say to what it was sent.
+	settled bool
+	// heartbeat asks for a batch even if there are no facts for it.
+	heartbeat    bool
+	lastDecision uint64
+	rejections   []Rejection // Not yet told to the author.
+}
+
+// carried is a fact in a batch, kept so that a rejection can be traced to it.
+type carried struct {
+	*record
+	version uint64
+}
+
+func (s *session) push(r *record) {
+	if !r.queued {
+		r.queued = true
+		s.outbox.push(r)
+		s.rouse()
+	}
+}
+
+func (s *session) remove(r *record) {
+	if r.queued {
+		r.queued = false
+		s.outbox.remove(r)
+	}
+}
+
+func (s *session) rouse() {
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+}
+
+// open starts a session whose outbox is the snapshot, in the order in which the facts were last stated.
+func (c *Client) open(features []string) *session {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.serial++
+	s := &session{serial: c.serial, features: features, wake: make(chan struct{}, 1)}
+	snapshot := make([]carried, 0, len(c.plain)+len(c.jobs)+len(c.tasks))
+	for _, r := range c.plain {
+		snapshot = append(snapshot, carried{r, r.version})
+	}
+	for _, j := range c.jobs {
+		if j.rejection = nil; j.stated {
+			snapshot = append(snapshot, carried{&j.record, j.version})
+		}
+	}
+	for _, t := range c.tasks {
+		t.orphan = false
+		snapshot = append(snapshot, carried{&t.record, t.version})
+	}
+	for _, shape := range c.shapes {
+		shape.sent, shape.rejection = false, nil
+	}
+	slices.SortFunc(snapshot, func(a, b carried) int { return cmp.Compare(a.version, b.version) })
+	for _, fact := range snapshot {
+		fact.sent = false
+		s.push(fact.record)
+	}
+	if c.synced {
+		s.push(&record{kind: kindMark})
+	}
+	c.session = s
+	return s
+}
+
+func (c *Client) close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for s := c.session; s != nil && s.outbox.first != nil; {
+		s.remove(s.outbox.first)
+	}
+	c.session = nil
+}
+
+// nextBatch takes what should be sent now from the outbox, or returns nil.
+func (c *Client) nextBatch(s *session) *allotv1.Facts {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	limit, due := batchBytes, (s.outbox.first != nil || s.heartbeat) && s.unacknowledged < maxUnacknowledged
+	if c.opts.VirtualClock {
+		limit, due = virtualBatchBytes, c.clock.take(s)
+	}
+	if !due {
+		return nil
+	}
+	s.sequence++
+	s.heartbeat, s.settled = false, false
+	batch := &allotv1.Facts{Sequence: s.sequence, NowMs: c.clock.nowMs}
+	var wire []byte
+	var facts []carried
+	for s.outbox.first != nil && len(wire) < limit {
+		r := s.outbox.first
+		for before := r.prerequisite(); before != nil; before = r.prerequisite() {
+			r = before
+		}
+		s.remove(r)
+		t, _ := r.owner.(*task)
+		switch {
+		case r.kind == kindMark:
+			batch.SnapshotComplete, s.mark = true, s.sequence
+		case t != nil && t.keptBack():
+		case r.body.faulty:
+			r.sent = r.sent || r.kind == kindShape // Its users are not to wait for it.
+			c.reject(s, r, &allotv1.Rejection{Field: r.kind.String(), Message: r.body.bytes})
+		default:
+			r.sent = true
+			wire = s.appendFact(wire, r)
+			facts = append(facts, carried{r, r.version})
+		}
+	}
+	// The facts are encoded already. As unknown fields they pass through to the wire, where they are the batch's own.
+	batch.ProtoReflect().SetUnknown(wire)
+	s.batches = append(s.batches, facts)
+	s.unacknowledged += len(facts)
+	return batch
+}
+
+// keptBack reports whether the task has to wait for its job to be set.
+func (t *task) keptBack() bool {
+	return !t.sent && t.waits() && !t.group.job.stated && t.group.job.key != ""
+}
+
+// prerequisite returns a fact that the core must have before r and has not been sent, or nil.
+func (r *record) prerequisite() *record {
+	switch owner := r.owner.(type) {
+	case *task:
+		g := owner.group
+		if g.job.queued && !g.job.gone {
+			return &g.job.record
+		}
+		if !r.gone && !g.shape.sent {
+			return &g.shape.record
+		}
+	case *job:
+		for _, s := range owner.roleShapes {
+			if !r.gone && !s.sent {
+				return &s.record
+			}
+		}
+	}
+	return nil
+}
+
+func fieldNumber(m proto.Message, name string) protowire.Number {
+	return m.ProtoReflect().Descriptor().Fields().ByName(protoreflect.Name(name)).Number()
+}
+
+var (
+	factsField = fieldNumber(&allotv1.Facts{}, "facts")
+	// noJob clears a Task's job. An empty field cannot be encoded from a message.
+	noJob = string(protowire.AppendString(protowire.AppendTag(nil, fieldNumber(&allotv1.Task{}, "job"), protowire.BytesType), ""))
+	// kindFields are the numbers of a Fact's fields, by Kind.
+	kindFields = func() (numbers [kindMark]protowire.Number) {
+		for kind := range kindMark {
+			numbers[kind] = fieldNumber(&allotv1.Fact{}, kind.String())
+		}
+		return numbers
+	}()
+)
+
+// appendFact adds r to an encoded batch. Encodings that follow each other decode as one message in which the last
+// value of a field wins, so what the author does not know is appended to what the author said.
+func (s *session) appendFact(wire []byte, r *record) []byte {
+	wire = protowire.AppendTag(wire, factsField, protowire.BytesType)
+	if r.gone {
+		return protowire.AppendString(wire, encode(r.deletion()).bytes)
+	}
+	rest := ""
+	switch owner := r.owner.(type) {
+	case *shape:
+		rest = encode(owner.completion(s.features)).bytes
+	case *task:
+		rest = owner.group.shape.naming
+		if fields := s.inFlight(owner); fields != nil {
+			rest += encode(fields).bytes
+		}
+		if j := owner.group.job; !owner.waits() && j.key != "" && (owner.orphan || !j.stated) {
+			rest += noJob // Its room must be counted, whatever became of its job.
+		}
+	}
+	size := len(r.body.bytes) + len(rest)
+	wire = protowire.AppendVarint(wire, uint64(protowire.SizeTag(kindFields[r.kind])+protowire.SizeBytes(size)))
+	wire = protowire.AppendTag(wire, kindFields[r.kind], protowire.BytesType)
+	wire = protowire.AppendVarint(wire, uint64(size))
+	return append(append(wire, r.body.bytes...), rest...)
+}
+
+func (r *record) deletion() *allotv1.Fact {
+	switch r.kind {
+	case KindNode:
+		return &allotv1.Fact{Kind: &allotv1.Fact_NodeGone{NodeGone: r.key}}
+	case KindBudget:
+		return &allotv1.Fact{Kind: &allotv1.Fact_BudgetGone{BudgetGone: r.key}}
+	case KindQueue:
+		return &allotv1.Fact{Kind: &allotv1.Fact_QueueGone{QueueGone: r.key}}
+	case KindJob:
+		return &allotv1.Fact{Kind: &allotv1.Fact_JobGone{JobGone: r.key}}
+	case KindTask:
+		return &allotv1.Fact{Kind: &allotv1.Fact_TaskGone{TaskGone: &allotv1.TaskGone{Id: r.key, End: r.owner.(*task).end}}}
+	default:
+		return &allotv1.Fact{Kind: &allotv1.Fact_ShapeGone{ShapeGone: r.owner.(*shape).id}}
+	}
+}

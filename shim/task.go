@@ -1,0 +1,100 @@
+package shim
+
+import (
+	"google.golang.org/protobuf/proto"
+
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+const (
+	waiting     = allotv1.TaskState_TASK_STATE_WAITING
+	binding     = allotv1.TaskState_TASK_STATE_BINDING
+	running     = allotv1.TaskState_TASK_STATE_RUNNING
+	terminating = allotv1.TaskState_TASK_STATE_TERMINATING
+)
+
+type task struct {
+	record
+	group    *group
+	siblings links[task]
+	// bind and eviction are the decisions in flight, and target is the bind's node.
+	bind, eviction *flight
+	target         string
+	// state is what the author last said.
+	state allotv1.TaskState
+	end   allotv1.TaskEnd
+	// orphan says that the core turned it down for lack of its job.
+	orphan bool
+}
+
+func (t *task) link() *links[task] { return &t.siblings }
+
+// waits reports whether the task has no node, and none decided.
+func (t *task) waits() bool { return t.state == waiting && t.bind == nil }
+
+// SetTask states a task and its shape. The message's own shape field is ignored.
+//
+// A bind stays in flight until the task is set as running or terminating, and an eviction until it is set as
+// terminating, so a stale view of the task undoes neither. A task whose job has not been set is kept back if it
+// waits, and otherwise takes its room like another scheduler's.
+func (c *Client) SetTask(spec *allotv1.Task, shape Shape) {
+	if spec.GetShape() != 0 {
+		spec = proto.CloneOf(spec)
+		spec.Shape = 0
+	}
+	body := encode(spec)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	t := c.tasks[spec.GetId()]
+	if t == nil {
+		t = &task{}
+		t.record = record{kind: KindTask, key: spec.GetId(), owner: t}
+		c.tasks[t.key] = t
+	}
+	former := t.group
+	moved := former == nil || former.job.key != spec.GetJob() || former.shape.handle != shape
+	if !moved && t.body == body {
+		return
+	}
+	t.body, t.state = body, spec.GetState()
+	if t.state == running || t.state == terminating {
+		t.bind, t.target = nil, ""
+	}
+	if t.state == terminating {
+		t.eviction = nil
+	}
+	if !moved {
+		c.enqueue(&t.record)
+		return
+	}
+	t.group, t.orphan = c.group(spec.GetJob(), shape), false
+	if former != nil {
+		former.tasks.remove(t)
+	}
+	t.group.tasks.push(t)
+	if former != nil && former.job != t.group.job {
+		// From its old place it would pull its new job ahead of the deletion of a former job with that id.
+		c.dequeue(&t.record)
+	}
+	c.enqueue(&t.record)
+	if former != nil {
+		c.left(former)
+	}
+}
+
+// DeleteTask states that a task no longer waits or occupies anything.
+func (c *Client) DeleteTask(id string, end allotv1.TaskEnd) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if t := c.tasks[id]; t != nil {
+		c.deleteTask(t, end)
+	}
+}
+
+func (c *Client) deleteTask(t *task, end allotv1.TaskEnd) {
+	delete(c.tasks, t.key)
+	t.end, t.bind, t.eviction = end, nil, nil
+	c.bury(&t.record)
+	t.group.tasks.remove(t)
+	c.left(t.group)
+}
