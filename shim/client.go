@@ -44,6 +44,8 @@ type Options struct {
 	Waiting func(Waiting)
 	// Rejected learns of a fact that was turned down. Each new session turns it down again.
 	Rejected func(Rejection)
+	// Settled learns that the core has answered all the facts that it was sent, and has nothing to add for now.
+	Settled func()
 	// Session learns of each change in how the Client stands with the core. The error says why it is disconnected.
 	Session func(allotv1.SessionState, error)
 }

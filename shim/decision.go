@@ -21,6 +21,7 @@ func (c *Client) deliver(s *session, message *allotv1.Decisions) {
 	rejections := s.rejections
 	s.rejections = nil
 	live := s.mark != 0 && message.GetAcknowledged() >= s.mark
+	settled := live && message.GetSettled() && len(s.batches) == 0
 	c.mu.Unlock()
 
 	if live {
@@ -37,10 +38,13 @@ func (c *Client) deliver(s *session, message *allotv1.Decisions) {
 			callback()
 		}
 	}
+	if settled && c.opts.Settled != nil {
+		c.opts.Settled()
+	}
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if len(s.batches) == 0 && message.GetSettled() {
+	if settled && len(s.batches) == 0 {
 		s.settled, c.clock.deadlineMs = true, message.GetNextDeadlineMs()
 	}
 	if s.outbox.first != nil || c.opts.VirtualClock {
