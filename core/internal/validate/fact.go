@@ -1,0 +1,139 @@
+package validate
+
+import (
+	"cmp"
+
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+// Fact checks one fact as it was decoded from the wire. It returns the field at fault and why, or nil.
+func Fact(f *allotv1.Fact) *allotv1.Rejection {
+	switch f := f.GetKind().(type) {
+	case *allotv1.Fact_Node:
+		return in("node", node(f.Node))
+	case *allotv1.Fact_NodeGone:
+		return set("node_gone", f.NodeGone != "")
+	case *allotv1.Fact_Shape:
+		return in("shape", shape(f.Shape))
+	case *allotv1.Fact_ShapeGone:
+		return set("shape_gone", f.ShapeGone != 0)
+	case *allotv1.Fact_Job:
+		return in("job", job(f.Job))
+	case *allotv1.Fact_JobGone:
+		return set("job_gone", f.JobGone != "")
+	case *allotv1.Fact_Task:
+		return in("task", task(f.Task))
+	case *allotv1.Fact_TaskGone:
+		return in("task_gone", cmp.Or(set("id", f.TaskGone.Id != ""), known("end", f.TaskGone.End)))
+	case *allotv1.Fact_Budget:
+		return in("budget", cmp.Or(name("id", f.Budget.Id, maxID), natural("allowed", f.Budget.Allowed)))
+	case *allotv1.Fact_BudgetGone:
+		return set("budget_gone", f.BudgetGone != "")
+	case *allotv1.Fact_Queue:
+		return in("queue", queue(f.Queue))
+	case *allotv1.Fact_QueueGone:
+		return set("queue_gone", f.QueueGone != "")
+	case *allotv1.Fact_Refusal:
+		return in("refusal", refusal(f.Refusal))
+	}
+	return faultf("kind", "must be set to a kind of fact that this core knows")
+}
+
+func node(n *allotv1.Node) fault {
+	return cmp.Or(
+		name("name", n.Name, maxName),
+		amounts("capacity", n.Capacity),
+		labels("labels", n.Labels),
+		list("taints", n.Taints, maxTerms, taint),
+		text("closed", n.Closed, maxName),
+		pairs("attachment_limits", n.AttachmentLimits, maxResources, func(_ string, limit int32) fault { return natural("", limit) }),
+		list("attached", n.Attached, maxList, attachment),
+	)
+}
+
+func shape(s *allotv1.Shape) fault {
+	return cmp.Or(
+		set("id", s.Id != 0),
+		amounts("request", s.Request),
+		list("node_rules", s.NodeRules, maxTerms, nodeRule),
+		list("tolerations", s.Tolerations, maxTerms, toleration),
+		list("affinity", s.Affinity, maxTerms, taskTerm),
+		list("anti_affinity", s.AntiAffinity, maxTerms, taskTerm),
+		list("spread", s.Spread, maxTerms, spread),
+		list("tokens", s.Tokens, maxList, token),
+		list("attachments", s.Attachments, maxList, attachment),
+		list("node_preferences", s.NodePreferences, maxTerms, nodePreference),
+		list("task_preferences", s.TaskPreferences, maxTerms, taskPreference),
+		text("withheld", s.Withheld, maxMessage),
+		count("features", len(s.Features), maxFeatures),
+	)
+}
+
+func job(j *allotv1.Job) fault {
+	return cmp.Or(
+		name("id", j.Id, maxID),
+		text("namespace", j.Namespace, maxName),
+		text("name", j.Name, maxName),
+		text("queue", j.Queue, maxID),
+		natural("created_ms", j.CreatedMs),
+		between("min_members", j.MinMembers, 0, maxMembers),
+		list("roles", j.Roles, maxTerms, role),
+		natural("succeeded", j.Succeeded),
+		amounts("min_resources", j.MinResources),
+		text("topology_required", j.TopologyRequired, maxName),
+		text("topology_preferred", j.TopologyPreferred, maxName),
+		between("run_time_ms", j.RunTimeMs, 0, maxTime),
+		between("gang_timeout_ms", j.GangTimeoutMs, 0, maxTime),
+	)
+}
+
+func role(r *allotv1.Role) fault {
+	return cmp.Or(
+		name("name", r.Name, maxName),
+		between("min_members", r.MinMembers, 0, maxMembers),
+		natural("succeeded", r.Succeeded),
+	)
+}
+
+func task(t *allotv1.Task) fault {
+	waiting := t.State == allotv1.TaskState_TASK_STATE_WAITING
+	return cmp.Or(
+		name("id", t.Id, maxName),
+		text("job", t.Job, maxID),
+		set("shape", t.Shape != 0),
+		specified("state", t.State),
+		text("node", t.Node, maxName),
+		text("name", t.Name, maxName),
+		text("namespace", t.Namespace, maxName),
+		labels("labels", t.Labels),
+		text("role", t.Role, maxName),
+		text("pin", t.Pin, maxName),
+		count("budgets", len(t.Budgets), maxFeatures),
+		natural("started_ms", t.StartedMs),
+		natural("gone_by_ms", t.GoneByMs),
+		require("node", waiting == (t.Node == ""), "must be set exactly when the task is not waiting"),
+		require("job", !waiting || t.Job != "", "must be set for a waiting task"),
+	)
+}
+
+func queue(q *allotv1.Queue) fault {
+	return cmp.Or(
+		name("path", q.Path, maxID),
+		between("weight", q.Weight, 0, 1_000_000),
+		amounts("guaranteed", q.Guaranteed),
+		amounts("max", q.Max),
+		natural("max_jobs", q.MaxJobs),
+		known("evictions", q.Evictions),
+		count("namespaces", len(q.Namespaces), maxList),
+	)
+}
+
+func refusal(r *allotv1.Refusal) fault {
+	const day = 24 * 60 * 60 * 1000
+	return cmp.Or(
+		set("task", r.Task != ""),
+		known("scope", r.Scope),
+		text("message", r.Message, maxMessage),
+		between("retry_after_ms", r.RetryAfterMs, 0, day),
+	)
+}
