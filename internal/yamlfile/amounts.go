@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -42,9 +43,11 @@ func (d *decoder) amount(e entry, into reflect.Value) error {
 	return nil
 }
 
+var resourceName = regexp.MustCompile(`^[[:alnum:]][[:word:]./-]*$`)
+
 // parseAmount refuses what is a valid quantity and yet almost surely not what its writer meant.
 func parseAmount(name, text string) (int64, error) {
-	if name == "" || len(name) > 512 || strings.ContainsFunc(name, func(r rune) bool { return r == ':' || unicode.IsSpace(r) || !unicode.IsPrint(r) }) {
+	if len(name) > 512 || !resourceName.MatchString(name) {
 		return 0, errors.New(`not the name of a resource; write "name: quantity", with a space after the colon`)
 	}
 	for _, known := range []string{allotv1.CPU, "memory"} {

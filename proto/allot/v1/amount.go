@@ -25,6 +25,8 @@ const (
 	CPU = "cpu"
 	// MaxAmount is the largest amount of a resource in any one fact.
 	MaxAmount = 1 << 53
+	// MaxMessageBytes is the size of the largest message in either direction.
+	MaxMessageBytes = 64 << 20
 )
 
 // Amount converts a quantity to the protocol's unit for that resource, rounding up. A quantity out of range gives the

@@ -1,0 +1,230 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/allot-scheduler/allot/internal/yamlfile"
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+// The limits of a configuration. All but the first hold for each partition.
+const (
+	MaxPartitions = 256
+	MaxQueues     = 100_000
+	MaxResources  = 256
+	MaxWeight     = 1_000_000
+	// MaxDepth names of MaxNameBytes each still make a path that a job can name.
+	MaxDepth     = 16
+	MaxNameBytes = 63
+)
+
+// maxFaults keeps the report on a thoroughly wrong file readable.
+const maxFaults = 20
+
+// checker turns what is written into the model, and gathers the faults, so that one run shows them all.
+type checker struct {
+	faults    []error
+	resources map[string]bool
+	queues    map[string]queueUse
+}
+
+// queueUse is what a default queue must be checked against.
+type queueUse struct {
+	leaf       bool
+	namespaces []string
+}
+
+func (c *checker) fault(at yamlfile.Position, format string, args ...any) {
+	if len(c.faults) < maxFaults {
+		c.faults = append(c.faults, at.Errorf(format, args...))
+	}
+}
+
+func (f fileSpec) check() (Config, error) {
+	switch {
+	case f.APIVersion != APIVersion:
+		return Config{}, f.At.Key("apiVersion").Errorf("expected %s, found %.40q", APIVersion, f.APIVersion)
+	case len(f.Partitions) == 0 || len(f.Partitions) > MaxPartitions:
+		return Config{}, f.At.Key("partitions").Errorf("expected 1 to %d partitions, found %d", MaxPartitions, len(f.Partitions))
+	}
+	var c checker
+	var cfg Config
+	for _, spec := range f.Partitions {
+		p := c.partition(spec)
+		if slices.ContainsFunc(cfg.Partitions, func(other Partition) bool { return other.Name == p.Name }) {
+			c.fault(spec.At.Key("name"), "there is already a partition %.80q", p.Name)
+		}
+		cfg.Partitions = append(cfg.Partitions, p)
+	}
+	if len(c.faults) > 0 {
+		return Config{}, errors.Join(c.faults...)
+	}
+	return cfg, nil
+}
+
+// Check returns the partition that s describes, or its faults. A partition with no name is the default one.
+func (s PartitionSpec) Check() (Partition, error) {
+	var c checker
+	p := c.partition(s)
+	return p, errors.Join(c.faults...)
+}
+
+func (c *checker) partition(s PartitionSpec) Partition {
+	c.resources, c.queues = map[string]bool{}, map[string]queueUse{}
+	placement := cmp.Or(strings.ToLower(s.Placement), placementPack)
+	if placement != placementPack && placement != placementSpread {
+		c.fault(s.At.Key("placement"), "expected pack or spread, found %.40q", s.Placement)
+	}
+	p := Partition{
+		Name:          cmp.Or(s.Name, allotv1.DefaultPartition),
+		Spread:        placement == placementSpread,
+		Ceiling:       c.amounts(s.At.Key("ceiling"), s.Ceiling),
+		DefaultQueues: s.DefaultQueues,
+		Controls:      c.controls(s.At, s.Controls),
+	}
+	c.word(s.At.Key("name"), p.Name, MaxNameBytes)
+	p.Queues, _ = c.children(s.Queues, "", nil)
+	for _, namespace := range slices.Sorted(maps.Keys(s.DefaultQueues)) {
+		at, path := s.At.Key("defaultQueues").Key(namespace), s.DefaultQueues[namespace]
+		c.word(at, namespace, maxNamespaceBytes)
+		switch q, exists := c.queues[path]; {
+		case !exists:
+			c.fault(at, "there is no queue %.80q; give a leaf's whole dotted path", path)
+		case !q.leaf:
+			c.fault(at, "%q has children, and jobs run only in leaves", path)
+		case q.namespaces != nil && !slices.Contains(q.namespaces, namespace):
+			c.fault(at, "the queue %q is not open to this namespace", path)
+		}
+	}
+	return p
+}
+
+// children checks sibling queues. It also returns the sum of what they and their descendants are guaranteed.
+func (c *checker) children(specs []QueueSpec, prefix string, namespaces []string) (queues []Queue, promised Amounts) {
+	promised = Amounts{}
+	for _, s := range specs {
+		if len(c.faults) == maxFaults {
+			break
+		}
+		q, guaranteed := c.queue(s, prefix, namespaces)
+		queues = append(queues, q)
+		for name, amount := range guaranteed {
+			// Stopping just above any amount that can be stated keeps the sum from wrapping.
+			promised[name] = min(promised[name]+amount, 2*allotv1.MaxAmount)
+		}
+	}
+	return queues, promised
+}
+
+func (c *checker) queue(s QueueSpec, prefix string, namespaces []string) (Queue, Amounts) {
+	q := Queue{
+		Name:       s.Name,
+		Weight:     or(s.Weight, 0),
+		Guaranteed: c.amounts(s.At.Key("guaranteed"), s.Guaranteed),
+		Max:        c.amounts(s.At.Key("max"), s.Max),
+		MaxJobs:    or(s.MaxJobs, 0),
+		Namespaces: s.Namespaces,
+		Controls:   c.controls(s.At, s.Controls),
+	}
+	if weight := or(s.Weight, 1); weight < 1 || weight > MaxWeight {
+		c.fault(s.At.Key("weight"), "expected 1 to %d, found %d", MaxWeight, weight)
+	}
+	if or(s.MaxJobs, 1) < 1 {
+		c.fault(s.At.Key("maxJobs"), "expected 1 or more; leave it out for no limit, or use \"paused: true\" to start nothing")
+	}
+	for _, namespace := range s.Namespaces {
+		c.word(s.At.Key("namespaces"), namespace, maxNamespaceBytes)
+	}
+	if len(s.Namespaces) > 0 {
+		namespaces = s.Namespaces
+	}
+	if !c.declare(s, prefix, queueUse{len(s.Queues) == 0, namespaces}) {
+		return q, nil
+	}
+	var promised Amounts
+	q.Queues, promised = c.children(s.Queues, prefix+s.Name+".", namespaces)
+	c.within(s.At.Key("guaranteed"), q.Guaranteed, promised, "the queues below are guaranteed")
+	c.within(s.At.Key("max"), q.Max, q.Guaranteed, "this queue is guaranteed")
+	maps.DeleteFunc(promised, func(name string, _ int64) bool { _, own := q.Guaranteed[name]; return own })
+	c.within(s.At.Key("max"), q.Max, promised, "the queues below are guaranteed")
+	maps.Copy(promised, q.Guaranteed)
+	return q, promised
+}
+
+// declare checks a queue's name and its place in the tree, and says whether it has one.
+func (c *checker) declare(s QueueSpec, prefix string, use queueUse) bool {
+	at, path := s.At.Key("name"), prefix+s.Name
+	_, taken := c.queues[path]
+	switch {
+	case !c.word(at, s.Name, MaxNameBytes):
+	case strings.Contains(s.Name, "."):
+		c.fault(at, "%q has a dot, which separates the names in a path; list children under \"queues\"", s.Name)
+	case s.Name[0] == '@':
+		c.fault(at, "%q starts with @, which marks the automatic queue of a namespace", s.Name)
+	case taken:
+		c.fault(at, "there is already a queue %q", path)
+	case strings.Count(path, ".") >= MaxDepth:
+		c.fault(at, "queues nest deeper than the limit of %d", MaxDepth)
+	case len(c.queues) == MaxQueues:
+		c.fault(at, "a partition has at most %d queues", MaxQueues)
+	default:
+		c.queues[path] = use
+		return true
+	}
+	return false
+}
+
+// within checks that a limit, where it names a resource, covers an amount.
+func (c *checker) within(at yamlfile.Position, limit, amounts Amounts, what string) {
+	for _, name := range slices.Sorted(maps.Keys(limit)) {
+		if amounts[name] > limit[name] {
+			c.fault(at.Key(name), "%s is less than the %s that %s",
+				allotv1.FormatAmount(name, limit[name]), allotv1.FormatAmount(name, amounts[name]), what)
+		}
+	}
+}
+
+func (c *checker) amounts(at yamlfile.Position, amounts Amounts) Amounts {
+	before := len(c.resources)
+	for name := range amounts {
+		c.resources[name] = true
+	}
+	if before <= MaxResources && len(c.resources) > MaxResources {
+		c.fault(at, "a partition has at most %d distinct resource names", MaxResources)
+	}
+	return amounts
+}
+
+func (c *checker) controls(at yamlfile.Position, s ControlsSpec) Controls {
+	// A delay may be zero, but a deadline of zero would end what it guards at once, again and again.
+	positive := func(key string, timeout *time.Duration) {
+		if or(timeout, time.Second) < time.Second {
+			c.fault(at.Key(key), "expected 1s or more, found %s", *timeout)
+		}
+	}
+	positive("repairTimeout", s.RepairTimeout)
+	positive("progressTimeout", s.ProgressTimeout)
+	return s.controls()
+}
+
+// maxNamespaceBytes is as in the protocol.
+const maxNamespaceBytes = 512
+
+// word checks a name, and says whether it is valid.
+func (c *checker) word(at yamlfile.Position, name string, limit int) bool {
+	switch {
+	case name == "" || len(name) > limit:
+		c.fault(at, "a name has 1 to %d bytes, and this one has %d", limit, len(name))
+	case strings.ContainsFunc(name, func(r rune) bool { return r == ',' || unicode.IsSpace(r) || !unicode.IsPrint(r) }):
+		c.fault(at, "%q has a space, a comma or a character that does not print", name)
+	default:
+		return true
+	}
+	return false
+}

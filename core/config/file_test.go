@@ -1,0 +1,157 @@
+package config
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+const head = "apiVersion: allot.dev/v1\npartitions:\n- name: default\n"
+
+const everyKey = head + `  placement: spread
+  ceiling: {cpu: 1000}
+  defaultQueues: {ml: research.vision}
+  evictions: report
+  reclaimDelay: 0
+  queues:
+  - name: research
+    weight: 5
+    guaranteed: {cpu: 10, nvidia.com/gpu: 8}
+    max: {cpu: 200, memory: 1200G}
+    maxJobs: 7
+    namespaces: [ml, "2024"]
+    evictions: off
+    reclaimable: false
+    paused: true
+    jobOrder: fair
+    maxPriority: -3
+    minRunTime: 1m
+    reclaimDelay: 2m
+    starvationDelay: 3m
+    reservationDelay: 4m
+    repairTimeout: 5m
+    progressTimeout: 6m
+    queues: [{name: vision, jobOrder: fifo, evictions: on}]
+- name: other
+  queues: null
+`
+
+func TestEveryKeyReachesTheModel(t *testing.T) {
+	want := Config{Partitions: []Partition{{
+		Name: "default", Spread: true, Ceiling: Amounts{"cpu": 1_000_000}, DefaultQueues: map[string]string{"ml": "research.vision"},
+		Controls: Controls{Evictions: allotv1.EvictionMode_EVICTION_MODE_REPORT, ReclaimDelay: new(time.Duration(0))},
+		Queues: []Queue{{
+			Name: "research", Weight: 5, MaxJobs: 7, Namespaces: []string{"ml", "2024"},
+			Guaranteed: Amounts{"cpu": 10_000, "nvidia.com/gpu": 8}, Max: Amounts{"cpu": 200_000, "memory": 1200e9},
+			Controls: Controls{
+				Evictions: allotv1.EvictionMode_EVICTION_MODE_OFF, Reclaimable: new(false), Paused: new(true), FairJobs: new(true),
+				MaxPriority: new(int32(-3)), MinRunTime: new(time.Minute), ReclaimDelay: new(2 * time.Minute),
+				StarvationDelay: new(3 * time.Minute), ReservationDelay: new(4 * time.Minute),
+				RepairTimeout: new(5 * time.Minute), ProgressTimeout: new(6 * time.Minute),
+			},
+			Queues: []Queue{{Name: "vision", Controls: Controls{FairJobs: new(false), Evictions: allotv1.EvictionMode_EVICTION_MODE_ON}}},
+		}},
+	}, {Name: "other"}}}
+	asHelmWritesIt := strings.NewReplacer("evictions: off", "evictions: false", "evictions: on", "evictions: true").Replace(everyKey)
+	for _, text := range []string{everyKey, asHelmWritesIt} {
+		if got, err := Parse("allot.yaml", []byte(text)); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("got %+v, %v", got, err)
+		}
+	}
+}
+
+func TestFaultsAreNamed(t *testing.T) {
+	var resources []string
+	for i := range MaxResources + 1 {
+		resources = append(resources, fmt.Sprintf("r%d: 1", i))
+	}
+	for _, c := range []struct{ text, want string }{
+		{"apiVersion: v2\npartitions: [{}]", `allot.yaml:1: apiVersion: expected allot.dev/v1, found "v2"`},
+		{"apiVersion: allot.dev/v1\npartitions:", `"partitions" is required`},
+		{"apiVersion: allot.dev/v1\npartitions: []", "expected 1 to 256 partitions"},
+		{head + "- name: default", `allot.yaml:4: partitions[1].name: there is already a partition "default"`},
+		{head + "  placement: tight", "expected pack or spread"},
+		{head + "  evictions: dry-run", "allot.yaml:4: partitions[0].evictions: expected on, report or off"},
+		{head + "  jobOrder: lifo", "expected fifo or fair"},
+		{head + "  repairTimeout: 0", "repairTimeout: expected 1s or more"},
+		{head + "  queues: [{name: a, guarantee: {}}]", `unknown key "guarantee"; did you mean "guaranteed"?`},
+		{head + "  queues: [{name: a.b}]", "has a dot"},
+		{head + "  queues: [{name: '@a'}]", "starts with @"},
+		{head + "  queues: [{name: ''}]", "a name has 1 to 63 bytes"},
+		{head + "  queues: [{name: a b}]", "has a space"},
+		{head + "  queues: [{name: a, namespaces: ['x,y']}]", "a comma"},
+		{head + "  queues:\n  - name: a\n  - name: a", `allot.yaml:6: partitions[0].queues[1].name: there is already a queue "a"`},
+		{head + "  queues: [{name: a, weight: 0}]", "expected 1 to 1000000, found 0"},
+		{head + "  queues: [{name: a, weight: 1000001}]", "found 1000001"},
+		{head + "  queues: [{name: a, maxJobs: 0}]", "paused: true"},
+		{head + "  queues: [{name: a, guaranteed: {cpu: 3}, max: {cpu: 2}}]", "max.cpu: 2 is less than the 3 that this queue is guaranteed"},
+		{head + "  queues: [{name: a, guaranteed: {cpu: 3}, queues: [{name: b, guaranteed: {cpu: 2}}, {name: c, guaranteed: {cpu: 2}}]}]",
+			"guaranteed.cpu: 3 is less than the 4 that the queues below are guaranteed"},
+		{head + "  queues: [{name: a, max: {cpu: 1}, queues: [{name: b, queues: [{name: c, guaranteed: {cpu: 2}}]}]}]",
+			"max.cpu: 1 is less than the 2 that the queues below are guaranteed"},
+		{head + "  defaultQueues: {ml: b}\n  queues: [{name: a, queues: [{name: b}]}]", `defaultQueues.ml: there is no queue "b"`},
+		{head + "  defaultQueues: {ml: a}\n  queues: [{name: a, queues: [{name: b}]}]", "jobs run only in leaves"},
+		{head + "  defaultQueues: {ml: a.b}\n  queues: [{name: a, namespaces: [web], queues: [{name: b}]}]", "not open to this namespace"},
+		{head + "  queues: " + strings.Repeat("[{name: a, queues: ", MaxDepth+1) + strings.Repeat("}]", MaxDepth+1), "deeper than the limit of 16"},
+		{head + "  ceiling: {" + strings.Join(resources, ", ") + "}", "at most 256 distinct resource names"},
+		{head + "  queues: [{name: a.b}, {name: c, weight: 0}]", "\"queues\"\nallot.yaml:4: partitions[0].queues[1].weight"},
+	} {
+		if _, err := Parse("allot.yaml", []byte(c.text)); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%.200s\ngot %v, want %q", c.text, err, c.want)
+		}
+	}
+}
+
+func TestTooManyQueuesAreRefused(t *testing.T) {
+	spec := PartitionSpec{Queues: make([]QueueSpec, MaxQueues+1)}
+	for i := range spec.Queues {
+		spec.Queues[i].Name = fmt.Sprint("q", i)
+	}
+	if _, err := spec.Check(); err == nil || !strings.Contains(err.Error(), "at most 100000 queues") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestMarshalRefusesWhatParseWould(t *testing.T) {
+	if _, err := Marshal(Config{Partitions: []Partition{{Name: "p", Queues: []Queue{{Name: "a.b"}}}}}); err == nil {
+		t.Error("a name with a dot was written")
+	}
+}
+
+func TestExamplesAreValid(t *testing.T) {
+	for _, name := range []string{"teams.yaml", "controls.yaml"} {
+		if _, err := Load(filepath.Join("../../deployments/examples", name)); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+// FuzzParse looks for a panic, and for a file that is accepted and does not survive being written and read again.
+func FuzzParse(f *testing.F) {
+	example, err := os.ReadFile("../../deployments/examples/controls.yaml")
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Add(example)
+	f.Add([]byte(everyKey))
+	f.Add([]byte(head + `  ceiling: {"null": 1, "1": 2, a: 9007199254740991}` + "\n  queues: [{name: 'null'}]\n  defaultQueues: {'~': 'null'}"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		cfg, err := Parse("allot.yaml", data)
+		if err != nil {
+			return
+		}
+		written, err := Marshal(cfg)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if again, err := Parse("allot.yaml", written); err != nil || !reflect.DeepEqual(again, cfg) {
+			t.Fatalf("%s\nread back as %+v, %v; want %+v", written, again, err, cfg)
+		}
+	})
+}
