@@ -57,7 +57,7 @@ func LimitPlaced(shape *allotv1.Shape) {
 func LimitNode(node *allotv1.Node) {
 	if len(node.Labels) > maxLabels || len(node.Taints) > maxRules || len(node.Attached) > maxHeld || len(node.AttachmentLimits) > maxResources {
 		node.Closed = "has more labels, taints or volumes than Allot can take"
-		node.Labels, node.Taints, node.Attached, node.AttachmentLimits = nil, nil, nil, nil
+		node.Labels, node.Taints, node.Attached, node.AttachmentLimits = map[string]string{}, nil, nil, nil
 	}
 }
 

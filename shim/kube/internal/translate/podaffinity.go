@@ -89,7 +89,7 @@ func conjoin(terms []*allotv1.TaskTerm) []*allotv1.TaskTerm {
 	for _, term := range terms {
 		term.Selector, term.Namespaces, term.AllNamespaces = selector, names, everywhere
 	}
-	return canonical(terms, compareTerms)
+	return Canonical(terms, compareTerms)
 }
 
 // taskTerms returns the terms that parse, even with an error.
@@ -103,7 +103,7 @@ func taskTerms(pod *corev1.Pod, terms []corev1.PodAffinityTerm, namespaces corel
 			list = append(list, translated)
 		}
 	}
-	return canonical(list, compareTerms), problems
+	return Canonical(list, compareTerms), problems
 }
 
 // taskTerm ignores matchLabelKeys and mismatchLabelKeys, which the API server has merged into the selector.
@@ -134,7 +134,7 @@ func taskTerm(pod *corev1.Pod, term corev1.PodAffinityTerm, namespaces coreliste
 			names = append(names, namespace.Name)
 		}
 	}
-	translated.Namespaces = canonical(names, cmp.Compare)
+	translated.Namespaces = Canonical(names, cmp.Compare)
 	return translated, nil
 }
 

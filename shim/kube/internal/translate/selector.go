@@ -3,7 +3,9 @@ package translate
 import (
 	"cmp"
 	"slices"
+	"strconv"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
@@ -23,17 +25,17 @@ var operators = map[selection.Operator]allotv1.Operator{
 
 // Require builds a requirement in canonical form.
 func Require(key string, operator allotv1.Operator, values ...string) *allotv1.Requirement {
-	return &allotv1.Requirement{Key: key, Operator: operator, Values: canonical(slices.Clone(values), cmp.Compare)}
+	return &allotv1.Requirement{Key: key, Operator: operator, Values: Canonical(slices.Clone(values), cmp.Compare)}
 }
 
 // AllOf builds a selector in canonical form. It keeps and reorders its argument.
 func AllOf(requirements ...*allotv1.Requirement) *allotv1.Selector {
-	return &allotv1.Selector{Requirements: canonical(requirements, compareRequirements)}
+	return &allotv1.Selector{Requirements: Canonical(requirements, compareRequirements)}
 }
 
 // AnyOf builds a node rule in canonical form. It keeps and reorders its argument.
 func AnyOf(origin string, selectors ...*allotv1.Selector) *allotv1.NodeRule {
-	return &allotv1.NodeRule{Origin: Clip(origin, maxWord), AnyOf: canonical(selectors, compareSelectors)}
+	return &allotv1.NodeRule{Origin: Clip(origin, maxWord), AnyOf: Canonical(selectors, compareSelectors)}
 }
 
 // Both matches what both selectors match. As in a task term, nil matches nothing.
@@ -58,6 +60,33 @@ func LabelSelector(selector *metav1.LabelSelector) (*allotv1.Selector, error) {
 	return AllOf(list...), nil
 }
 
+// Matches tests a node as the core would.
+func Matches(selector *allotv1.Selector, node *corev1.Node) bool {
+	for _, r := range selector.Requirements {
+		value, set := node.Labels[r.Key]
+		if r.Key == NameLabel {
+			value, set = node.Name, true
+		}
+		if !meets(r, value, set) {
+			return false
+		}
+	}
+	return true
+}
+
+func meets(r *allotv1.Requirement, value string, set bool) bool {
+	switch r.Operator {
+	case allotv1.Operator_OPERATOR_IN, allotv1.Operator_OPERATOR_NOT_IN:
+		return (set && slices.Contains(r.Values, value)) == (r.Operator == allotv1.Operator_OPERATOR_IN)
+	case allotv1.Operator_OPERATOR_EXISTS, allotv1.Operator_OPERATOR_DOES_NOT_EXIST:
+		return set == (r.Operator == allotv1.Operator_OPERATOR_EXISTS)
+	}
+	number, err := strconv.ParseInt(value, 10, 64)
+	// The bound was parsed when the requirement was made.
+	bound, _ := strconv.ParseInt(r.Values[0], 10, 64)
+	return err == nil && number != bound && (number > bound) == (r.Operator == allotv1.Operator_OPERATOR_GREATER_THAN)
+}
+
 func requirement(r *labels.Requirement) *allotv1.Requirement {
 	return Require(r.Key(), operators[r.Operator()], r.ValuesUnsorted()...)
 }
@@ -78,4 +107,10 @@ func compareBools(a, b bool) int {
 		return 1
 	}
 	return -1
+}
+
+// Canonical sorts a list and drops its repeats, so that the order in which a pod lists things makes no new shape.
+func Canonical[T any](list []T, compare func(a, b T) int) []T {
+	slices.SortFunc(list, compare)
+	return slices.CompactFunc(list, func(a, b T) bool { return compare(a, b) == 0 })
 }

@@ -48,9 +48,16 @@ func Placed(pod *corev1.Pod, namespaces corelisters.NamespaceLister) *allotv1.Sh
 	return shape
 }
 
-// Withhold makes a shape wait for a reason. Only its size stays, since nothing else is read while it waits.
+// Withhold makes a shape wait for a reason. What it takes from other pods stays, since its bind may be in flight.
 func Withhold(shape *allotv1.Shape, reason error) {
-	*shape = allotv1.Shape{Request: shape.Request, Withheld: Clip(reason.Error(), maxReason)}
+	*shape = allotv1.Shape{
+		Request:      shape.Request,
+		AntiAffinity: shape.AntiAffinity,
+		Tokens:       shape.Tokens,
+		Attachments:  shape.Attachments,
+		Withheld:     Clip(reason.Error(), maxReason),
+	}
+	LimitPlaced(shape)
 }
 
 func unsupported(pod *corev1.Pod) error {

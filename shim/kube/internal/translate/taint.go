@@ -2,7 +2,6 @@ package translate
 
 import (
 	"cmp"
-	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -24,7 +23,7 @@ func taints(node *corev1.Node) []*allotv1.Taint {
 	if node.Spec.Unschedulable {
 		list = append(list, &allotv1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: string(corev1.TaintEffectNoSchedule)})
 	}
-	return canonical(list, func(a, b *allotv1.Taint) int {
+	return Canonical(list, func(a, b *allotv1.Taint) int {
 		return cmp.Or(cmp.Compare(a.Key, b.Key), cmp.Compare(a.Effect, b.Effect), cmp.Compare(a.Value, b.Value))
 	})
 }
@@ -50,7 +49,7 @@ func tolerations(pod *corev1.Pod) []*allotv1.Toleration {
 			})
 		}
 	}
-	return canonical(list, func(a, b *allotv1.Toleration) int {
+	return Canonical(list, func(a, b *allotv1.Toleration) int {
 		return cmp.Or(cmp.Compare(a.Key, b.Key), cmp.Compare(a.Effect, b.Effect), cmp.Compare(a.Operator, b.Operator), cmp.Compare(a.Value, b.Value))
 	})
 }
@@ -63,10 +62,4 @@ func taintValue(value string) string {
 		}
 	}
 	return value
-}
-
-// canonical sorts a list and drops its repeats, so that the order in which a pod lists things makes no new shape.
-func canonical[T any](list []T, compare func(a, b T) int) []T {
-	slices.SortFunc(list, compare)
-	return slices.CompactFunc(list, func(a, b T) bool { return compare(a, b) == 0 })
 }

@@ -38,7 +38,7 @@ func tokens(pod *corev1.Pod) []*allotv1.Token {
 			}
 		}
 	}
-	return canonical(list, func(a, b *allotv1.Token) int {
+	return Canonical(list, func(a, b *allotv1.Token) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Part, b.Part), compareBools(a.Shared, b.Shared))
 	})
 }

@@ -1,0 +1,105 @@
+package volume
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/component-helpers/storage/ephemeral"
+	helpers "k8s.io/component-helpers/storage/volume"
+	"k8s.io/utils/ptr"
+)
+
+// use is one claim of one pod, as the caches show it.
+type use struct {
+	source *corev1.Volume
+	claim  *corev1.PersistentVolumeClaim
+	// volume is the one that the claim names, if it exists.
+	volume *corev1.PersistentVolume
+	// class is the claim's, if it exists.
+	class *storagev1.StorageClass
+}
+
+// uses lists a pod's claims that exist, each once. The error says why the pod could start on no node.
+func (v *Volumes) uses(pod *corev1.Pod) (uses []use, problem error) {
+	for i := range pod.Spec.Volumes {
+		source := &pod.Spec.Volumes[i]
+		name := claimName(pod, source)
+		if name == "" || slices.ContainsFunc(uses, func(u use) bool { return u.claim.Name == name }) {
+			continue
+		}
+		u := use{source: source, claim: get[corev1.PersistentVolumeClaim](v.claims, pod.Namespace+"/"+name)}
+		if u.claim != nil {
+			u.volume = get[corev1.PersistentVolume](v.volumes, u.claim.Spec.VolumeName)
+			u.class = get[storagev1.StorageClass](v.classes, helpers.GetPersistentVolumeClaimClass(u.claim))
+			uses = append(uses, u)
+		}
+		if obstacle := u.obstacle(pod); obstacle != "" && problem == nil {
+			problem = fmt.Errorf("persistent volume claim %s %s", name, obstacle)
+		}
+	}
+	return uses, problem
+}
+
+func (u use) obstacle(pod *corev1.Pod) string {
+	switch {
+	case u.claim == nil && u.source.Ephemeral != nil:
+		return "has not been made yet by the ephemeral volume controller"
+	case u.claim == nil:
+		return "does not exist"
+	case u.claim.DeletionTimestamp != nil:
+		return "is being deleted"
+	case u.source.Ephemeral != nil && ephemeral.VolumeIsForPod(pod, u.claim) != nil:
+		return "exists and does not belong to this pod"
+	case u.claim.Status.Phase == corev1.ClaimLost, bound(u.claim) && u.volume == nil:
+		return "is bound to volume " + u.claim.Spec.VolumeName + ", which does not exist"
+	case bound(u.claim):
+		return ""
+	case u.class == nil && helpers.GetPersistentVolumeClaimClass(u.claim) != "":
+		return "is not bound, and its storage class " + helpers.GetPersistentVolumeClaimClass(u.claim) + " does not exist"
+	case u.class == nil, u.claim.Spec.VolumeName != "",
+		ptr.Deref(u.class.VolumeBindingMode, "") != storagev1.VolumeBindingWaitForFirstConsumer:
+		return "is not bound yet"
+	}
+	return ""
+}
+
+// origin names the pod's volume and not the claim, so that pods that differ only in their claims can share a shape.
+func (u use) origin() string { return "volume " + u.source.Name }
+
+// claimName is empty for a volume that has no claim.
+func claimName(pod *corev1.Pod, source *corev1.Volume) string {
+	switch {
+	case source.PersistentVolumeClaim != nil:
+		return source.PersistentVolumeClaim.ClaimName
+	case source.Ephemeral != nil:
+		return ephemeral.VolumeClaimName(pod, source)
+	}
+	return ""
+}
+
+func claimKeys(pod *corev1.Pod) []string {
+	var keys []string
+	for i := range pod.Spec.Volumes {
+		if name := claimName(pod, &pod.Spec.Volumes[i]); name != "" {
+			keys = append(keys, pod.Namespace+"/"+name)
+		}
+	}
+	return keys
+}
+
+func key(claim *corev1.PersistentVolumeClaim) string { return claim.Namespace + "/" + claim.Name }
+
+func bound(claim *corev1.PersistentVolumeClaim) bool {
+	return claim.Spec.VolumeName != "" && metav1.HasAnnotation(claim.ObjectMeta, helpers.AnnBindCompleted)
+}
+
+// claimOf is the key of the claim that a volume is bound or promised to, or empty.
+func claimOf(volume *corev1.PersistentVolume) string {
+	if ref := volume.Spec.ClaimRef; ref != nil {
+		return ref.Namespace + "/" + ref.Name
+	}
+	return ""
+}

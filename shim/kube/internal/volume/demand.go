@@ -1,0 +1,179 @@
+package volume
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	helpers "k8s.io/component-helpers/storage/volume"
+	"k8s.io/utils/ptr"
+
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+	"github.com/allot-scheduler/allot/shim/kube/internal/translate"
+)
+
+// demand is a claim that waits for its pod's node, with the ways to meet it.
+type demand struct {
+	use
+	// local holds, by hostname, the existing volumes that would do and are on one node. others holds the rest.
+	local  map[string][]offer
+	others []offer
+	// provision is where a new volume can be made.
+	provision reach
+}
+
+// offer is an existing volume that a claim could take.
+type offer struct {
+	volume *corev1.PersistentVolume
+	reach  reach
+}
+
+// demands lists the claims that are not bound, smallest first, which is the order in which they choose volumes.
+func (v *Volumes) demands(uses []use) []*demand {
+	var demands []*demand
+	for _, u := range uses {
+		if bound(u.claim) {
+			continue
+		}
+		d := &demand{use: u, local: map[string][]offer{}, provision: v.provision(u)}
+		if node, selected := u.claim.Annotations[helpers.AnnSelectedNode]; selected {
+			d.provision = d.provision.intersect(reach{translate.AllOf(in(translate.NameLabel, node))})
+		} else {
+			for _, volume := range v.suitable(u) {
+				if name := host(volume); name != "" {
+					d.local[name] = append(d.local[name], offer{volume: volume})
+				} else {
+					d.others = append(d.others, offer{volume, affinity(volume)})
+				}
+			}
+		}
+		demands = append(demands, d)
+	}
+	slices.SortStableFunc(demands, func(a, b *demand) int {
+		return a.claim.Spec.Resources.Requests.Storage().Cmp(*b.claim.Spec.Resources.Requests.Storage())
+	})
+	return demands
+}
+
+func free(volume *corev1.PersistentVolume) bool {
+	return volume.Spec.ClaimRef == nil && volume.Status.Phase == corev1.VolumeAvailable
+}
+
+// suitable lists the volumes that a claim could take on some node. A volume that is promised to it is the only one.
+func (v *Volumes) suitable(u use) []*corev1.PersistentVolume {
+	var anywhere corev1.PersistentVolume
+	alone, node := []*corev1.PersistentVolume{&anywhere}, &corev1.Node{}
+	unsuitable := func(volume *corev1.PersistentVolume) bool {
+		anywhere = *volume
+		anywhere.Spec.NodeAffinity = nil
+		// The only error is a claim's selector that does not parse, which matches no volume.
+		match, _ := helpers.FindMatchingVolume(u.claim, alone, node, nil, true, true)
+		return match == nil || helpers.GetPersistentVolumeClass(volume) != u.class.Name
+	}
+	if promised := slices.DeleteFunc(find[corev1.PersistentVolume](v.volumes, byClaim, key(u.claim)), unsuitable); len(promised) > 0 {
+		return promised
+	}
+	return slices.DeleteFunc(find[corev1.PersistentVolume](v.volumes, byClass, u.class.Name), unsuitable)
+}
+
+func provisions(class *storagev1.StorageClass) bool {
+	return class.Provisioner != "" && class.Provisioner != helpers.NotSupportedProvisioner
+}
+
+// provision is the nodes that the class allows and, if its driver reports capacity, that have room for the claim.
+func (v *Volumes) provision(u use) reach {
+	if !provisions(u.class) {
+		return nil
+	}
+	allowed := everywhere()
+	if len(u.class.AllowedTopologies) > 0 {
+		terms := make([]corev1.NodeSelectorTerm, len(u.class.AllowedTopologies))
+		for i, topology := range u.class.AllowedTopologies {
+			for _, label := range topology.MatchLabelExpressions {
+				terms[i].MatchExpressions = append(terms[i].MatchExpressions,
+					corev1.NodeSelectorRequirement{Key: label.Key, Operator: corev1.NodeSelectorOpIn, Values: label.Values})
+			}
+		}
+		allowed = translate.NodeTerms(terms)
+	}
+	size, sized := u.claim.Spec.Resources.Requests[corev1.ResourceStorage]
+	driver := get[storagev1.CSIDriver](v.drivers, u.class.Provisioner)
+	if !sized || driver == nil || !ptr.Deref(driver.Spec.StorageCapacity, false) {
+		return allowed
+	}
+	var roomy reach
+	for _, capacity := range find[storagev1.CSIStorageCapacity](v.capacities, byClass, u.class.Name) {
+		if largest := cmp.Or(capacity.MaximumVolumeSize, capacity.Capacity); largest != nil && largest.Value() >= size.Value() {
+			if selector, _ := translate.LabelSelector(capacity.NodeTopology); selector != nil {
+				roomy = append(roomy, selector)
+			}
+		}
+	}
+	return allowed.intersect(roomy)
+}
+
+// onlyLocal reports whether the claim must take one of its node's own free volumes.
+func (d *demand) onlyLocal() bool {
+	for _, offers := range d.local {
+		return len(d.provision) == 0 && len(d.others) == 0 && free(offers[0].volume)
+	}
+	return false
+}
+
+// reach is the nodes on which the claim could be met if it were its pod's only one.
+func (d *demand) reach() reach {
+	nodes := slices.Clone(d.provision)
+	for name := range d.local {
+		nodes = append(nodes, translate.AllOf(in(corev1.LabelHostname, name)))
+	}
+	for _, o := range d.others {
+		nodes = append(nodes, o.reach...)
+	}
+	return nodes
+}
+
+// choose picks the smallest existing volume on a node that is not taken, or nil if one must be made.
+func (d *demand) choose(node *corev1.Node, taken sets.Set[string]) (chosen *corev1.PersistentVolume, possible bool) {
+	for _, o := range slices.Concat(d.local[node.Labels[corev1.LabelHostname]], d.others) {
+		if taken.Has(o.volume.Name) || host(o.volume) == "" && !o.reach.has(node) {
+			continue
+		}
+		if chosen == nil || cmp.Or(o.volume.Spec.Capacity.Storage().Cmp(*chosen.Spec.Capacity.Storage()), cmp.Compare(o.volume.Name, chosen.Name)) < 0 {
+			chosen = o.volume
+		}
+	}
+	return chosen, chosen != nil || d.provision.has(node)
+}
+
+// demandRules says where all of a pod's claims can be met together.
+func (v *Volumes) demandRules(demands []*demand) []*allotv1.NodeRule {
+	var rules []*allotv1.NodeRule
+	classes, compete := sets.New[string](), false
+	for _, d := range demands {
+		rules = append(rules, d.reach().rules(d.origin())...)
+		if len(d.local)+len(d.others) > 0 {
+			compete = compete || classes.Has(d.class.Name)
+			classes.Insert(d.class.Name)
+		}
+	}
+	if !compete {
+		return rules
+	}
+	// No selector can say that two claims need two different volumes, so each node is tried.
+	var names []string
+	for _, item := range v.nodes.GetStore().List() {
+		node, taken := item.(*corev1.Node), sets.New[string]()
+		if !slices.ContainsFunc(demands, func(d *demand) bool {
+			chosen, possible := d.choose(node, taken)
+			if chosen != nil {
+				taken.Insert(chosen.Name)
+			}
+			return !possible
+		}) {
+			names = append(names, node.Name)
+		}
+	}
+	return append(rules, translate.AnyOf("a volume for each claim", translate.AllOf(in(translate.NameLabel, names...))))
+}

@@ -1,0 +1,101 @@
+package volume
+
+import (
+	"errors"
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/client-go/tools/cache"
+	helpers "k8s.io/component-helpers/storage/volume"
+)
+
+// watcher works out, from the indexes, whose translation read an object.
+type watcher struct {
+	*Volumes
+	stale Stale
+}
+
+func (v *Volumes) watch(stale Stale) error {
+	w := watcher{v, stale}
+	return errors.Join(
+		onChange(v.claims, nil, func(claim *corev1.PersistentVolumeClaim) { w.users(key(claim)) }),
+		onChange(v.volumes, nil, w.volume),
+		onChange(v.classes, nil, func(class *storagev1.StorageClass) { w.unbound(class.Name) }),
+		onChange(v.capacities, nil, func(capacity *storagev1.CSIStorageCapacity) { w.unbound(capacity.StorageClassName) }),
+		onChange(v.drivers, nil, func(*storagev1.CSIDriver) { w.waitingWith(1) }),
+		onChange(v.csiNodes, nil, func(node *storagev1.CSINode) { stale.Node(node.Name) }),
+		onChange(v.attachments, nil, func(attachment *storagev1.VolumeAttachment) { stale.Node(attachment.Spec.NodeName) }),
+		onChange(v.nodes, func(a, b *corev1.Node) bool { return maps.Equal(a.Labels, b.Labels) }, w.node),
+	)
+}
+
+func (w watcher) volume(volume *corev1.PersistentVolume) {
+	for _, claim := range find[corev1.PersistentVolumeClaim](w.claims, byVolume, volume.Name) {
+		w.users(key(claim))
+	}
+	w.users(claimOf(volume))
+	for _, attachment := range find[storagev1.VolumeAttachment](w.attachments, byVolume, volume.Name) {
+		w.stale.Node(attachment.Spec.NodeName)
+	}
+	if free(volume) {
+		w.unbound(helpers.GetPersistentVolumeClass(volume))
+		for _, node := range find[corev1.Node](w.nodes, byHost, host(volume)) {
+			w.stale.Node(node.Name)
+		}
+	}
+}
+
+// node outdates the pods whose claims may compete for existing volumes, since only their shapes list nodes by name.
+func (w watcher) node(*corev1.Node) {
+	if len(w.volumes.GetIndexer().ListIndexFuncValues(byClass)) > 0 {
+		w.waitingWith(2)
+	}
+}
+
+func (w watcher) users(claim string) {
+	for _, pod := range find[corev1.Pod](w.pods, byClaim, claim) {
+		w.stale.Pod(pod)
+	}
+}
+
+func (w watcher) unbound(class string) {
+	for _, claim := range find[corev1.PersistentVolumeClaim](w.claims, byClass, class) {
+		w.users(key(claim))
+	}
+}
+
+func (w watcher) waitingWith(volumes int) {
+	for _, pod := range find[corev1.Pod](w.pods, waiting, waiting) {
+		if len(pod.Spec.Volumes) >= volumes {
+			w.stale.Pod(pod)
+		}
+	}
+}
+
+// onChange calls changed with each state of an object that comes or goes after the first list, which no translation
+// precedes. An update is skipped if same is set and says that nothing of interest changed.
+func onChange[T any](informer cache.SharedIndexInformer, same func(a, b *T) bool, changed func(*T)) error {
+	_, err := informer.AddEventHandler(cache.ResourceEventHandlerDetailedFuncs{
+		AddFunc: func(object any, listed bool) {
+			if !listed {
+				changed(object.(*T))
+			}
+		},
+		UpdateFunc: func(before, after any) {
+			if same == nil || !same(before.(*T), after.(*T)) {
+				changed(before.(*T))
+				changed(after.(*T))
+			}
+		},
+		DeleteFunc: func(object any) {
+			if missed, ok := object.(cache.DeletedFinalStateUnknown); ok {
+				object = missed.Obj
+			}
+			if object, ok := object.(*T); ok {
+				changed(object)
+			}
+		},
+	})
+	return err
+}
