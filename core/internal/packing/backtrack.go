@@ -8,9 +8,9 @@ import "slices"
 type backtracker struct {
 	*model
 	bins  []openBin
-	left  []int // per kind: tasks to place
-	slots []int // per kind: how many more would fit by size
-	picks []Pick
+	left  []int  // per kind: tasks to place
+	slots []int  // per kind: how many more would fit by size
+	trail []Pick // by index in kinds and bins
 
 	// When order matters many paths lead to one placement. state names the
 	// placement, and is the same if equal bins trade their contents.
@@ -25,7 +25,7 @@ type openBin struct {
 	contents uint64 // a hash of the group and of the tasks in the bin
 }
 
-func (m *model) backtrack() ([]Pick, Verdict) {
+func (m *model) newBacktracker() *backtracker {
 	s := &backtracker{model: m, dead: map[uint64]struct{}{}}
 	for _, k := range m.kinds {
 		s.left = append(s.left, k.Count)
@@ -34,32 +34,71 @@ func (m *model) backtrack() ([]Pick, Verdict) {
 	for i := range m.groups {
 		g := &m.groups[i]
 		for _, id := range g.bins {
-			s.bins = append(s.bins, openBin{group: g, id: id, free: slices.Clone(g.Free), contents: mix(uint64(i))})
+			s.bins = append(s.bins, openBin{group: g, id: id, free: slices.Clone(g.Free), contents: mix(uint64(i) + 1)})
 		}
 	}
+	m.spend(2 * len(s.bins))
+	return s
+}
+
+func (m *model) backtrack() ([]Pick, Verdict) {
+	s := m.newBacktracker()
 	switch {
 	case s.extend(0, 0):
-		return s.picks, Fits
+		return s.finish(true), Fits
 	case m.spend(0):
 		return nil, DoesNotFit
 	}
 	return nil, GaveUp
 }
 
+// follow places what the rules allow of a plan, which has a pattern for each
+// bin, and searches for a place for the rest. It returns nil if it finds none.
+func (m *model) follow(plan []pattern) []Pick {
+	s := m.newBacktracker()
+	for placed := -1; placed < len(s.trail); {
+		placed = len(s.trail)
+		for k := range s.kinds {
+			for b, p := range plan {
+				for p[k] > 0 && s.left[k] > 0 && s.push(k, b) {
+					p[k]--
+				}
+			}
+		}
+		if !s.spend(len(plan)) {
+			break
+		}
+	}
+	limit := m.limit
+	defer func() { m.limit = limit }()
+	m.limit = min(limit, m.steps+limit/32)
+	return s.finish(s.extend(0, 0))
+}
+
+// finish takes every task out again, and returns where they were if found.
+func (s *backtracker) finish(found bool) (picks []Pick) {
+	if found {
+		for _, at := range s.trail {
+			picks = append(picks, Pick{s.kinds[at.Kind].id, s.bins[at.Bin].id})
+		}
+	}
+	for len(s.trail) > 0 {
+		s.pop()
+	}
+	return picks
+}
+
 // extend completes the placement. Unless order matters, kinds go one after
 // another and each fills bins in rising order, so it goes on from (k, from).
 func (s *backtracker) extend(k, from int) bool {
-	if len(s.picks) == s.tasks {
+	if len(s.trail) == s.tasks {
 		return true
 	}
 	if !s.orderMatters {
-		if s.left[k] == 0 {
+		for s.left[k] == 0 {
 			k, from = k+1, 0
 		}
 		return s.place(k, from)
-	}
-	if _, dead := s.dead[s.state]; dead {
-		return false
 	}
 	for k, left := range s.left {
 		if left > 0 && s.place(k, 0) {
@@ -76,50 +115,68 @@ func (s *backtracker) place(k, from int) bool {
 		if b > 0 && s.bins[b].contents == s.bins[b-1].contents {
 			continue
 		}
-		if s.try(k, b) {
-			return true
+		if s.orderMatters {
+			if _, dead := s.dead[s.stateWith(&s.bins[b], k, 1)]; dead {
+				continue
+			}
+		}
+		if s.push(k, b) {
+			if s.enoughSlots() && s.extend(k, b) {
+				return true
+			}
+			s.pop()
 		}
 	}
 	return false
 }
 
-func (s *backtracker) try(k, b int) bool {
-	bin := &s.bins[b]
-	pick := Pick{s.kinds[k].id, bin.id}
-	if s.holds(bin.group, bin.free, k) == 0 || s.rules != nil && !s.rules.Allows(pick.Kind, pick.Bin) {
-		return false
-	}
-	found := false
-	if s.move(bin, k, 1) {
-		if s.rules != nil {
-			s.rules.Add(pick.Kind, pick.Bin)
-			defer s.rules.Remove(pick.Kind, pick.Bin)
-		}
-		s.picks = append(s.picks, pick)
-		if found = s.extend(k, b); !found {
-			s.picks = s.picks[:len(s.picks)-1]
+func (s *backtracker) enoughSlots() bool {
+	for k, left := range s.left {
+		if s.slots[k] < left {
+			return false
 		}
 	}
-	s.move(bin, k, -1)
-	return found
+	return true
 }
 
-// move adds n tasks of kind k to a bin, and says whether every kind still has
-// the slots it needs.
-func (s *backtracker) move(bin *openBin, k, n int) bool {
+// push adds a task of kind k to bin b, if it fits and the rules allow it.
+func (s *backtracker) push(k, b int) bool {
+	bin := &s.bins[b]
+	if s.holds(bin.group, bin.free, k) == 0 || s.rules != nil && !s.admit(k, bin.id) {
+		return false
+	}
+	s.trail = append(s.trail, Pick{k, b})
+	s.move(bin, k, 1)
+	return true
+}
+
+func (s *backtracker) pop() {
+	last := s.trail[len(s.trail)-1]
+	s.trail = s.trail[:len(s.trail)-1]
+	bin := &s.bins[last.Bin]
+	if s.rules != nil {
+		s.rules.Remove(s.kinds[last.Kind].id, bin.id)
+	}
+	s.move(bin, last.Kind, -1)
+}
+
+func (s *backtracker) move(bin *openBin, k, n int) {
 	s.spend(len(s.kinds))
 	for j := range s.kinds {
 		s.slots[j] -= s.holds(bin.group, bin.free, j)
 	}
 	s.take(bin.free, k, n)
-	s.left[k] -= n
-	s.state -= mix(bin.contents)
-	bin.contents += uint64(n) * mix(^uint64(k))
-	s.state += mix(bin.contents)
-	enough := true
 	for j := range s.kinds {
 		s.slots[j] += s.holds(bin.group, bin.free, j)
-		enough = enough && s.slots[j] >= s.left[j]
 	}
-	return enough
+	s.left[k] -= n
+	s.state, bin.contents = s.stateWith(bin, k, n), bin.with(k, n)
+}
+
+func (s *backtracker) stateWith(bin *openBin, k, n int) uint64 {
+	return s.state - mix(bin.contents) + mix(bin.with(k, n))
+}
+
+func (bin *openBin) with(k, n int) uint64 {
+	return bin.contents + uint64(n)*mix(^uint64(k))
 }

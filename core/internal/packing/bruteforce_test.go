@@ -104,7 +104,7 @@ func smallProblem(rng *rand.Rand) Problem {
 		}
 		p.Rules = r
 	}
-	p.Attempt = rng.IntN(3)
+	p.Attempt = rng.IntN(2)
 	return p
 }
 
@@ -158,7 +158,7 @@ func (l *ledger) remove(k, b int) {
 	l.left[k]++
 }
 
-func (l *ledger) done() bool { return slices.Max(l.left) == 0 }
+func (l *ledger) done() bool { return !slices.ContainsFunc(l.left, func(n int) bool { return n > 0 }) }
 
 // bruteForce tries every task on every bin in every order.
 func (l *ledger) bruteForce(seen map[string]bool) bool {
@@ -214,11 +214,11 @@ func TestSmallGangsAgreeWithBruteForce(t *testing.T) {
 			want = Fits
 			fit++
 		}
-		got, steps := solve(t, p, 4*StepsPerMillisecond)
+		got, _ := persist(t, p)
 		if got != want {
 			t.Fatalf("seed %d: %v, but by brute force it %v: %s", seed, got, want, describe(p))
 		}
-		if got == DoesNotFit && steps > 0 {
+		if got == DoesNotFit && !newModel(p).ruledOut() {
 			searched++
 		}
 	}

@@ -2,7 +2,6 @@ package packing
 
 import (
 	"cmp"
-	"math"
 	"slices"
 )
 
@@ -13,9 +12,12 @@ type model struct {
 	groups []group
 	tasks  int
 
+	asked, room []float64 // per resource: the tasks' total, and the groups' usable total
+
 	rules        Rules
 	orderMatters bool
 
+	dice         dice
 	steps, limit int
 }
 
@@ -27,26 +29,34 @@ type kind struct {
 
 type group struct {
 	Bin
-	bins []int // indices in the problem, no more than there are tasks
+	bins   []int     // indices in the problem, no more than there are tasks
+	usable []float64 // how much of Free the tasks could take at most
 }
 
 func newModel(p Problem) *model {
-	m := &model{rules: p.Rules, orderMatters: p.Rules != nil && p.OrderMatters}
+	m := &model{rules: p.Rules, orderMatters: p.Rules != nil && p.OrderMatters, dice: dice(mix(uint64(p.Attempt)))}
+	if len(p.Kinds) > 0 {
+		m.asked = make([]float64, len(p.Kinds[0].Request))
+		m.room = slices.Clone(m.asked)
+	}
 	for id, k := range p.Kinds {
-		if k.Count > 0 {
-			m.kinds = append(m.kinds, kind{Kind: k, id: id})
-			m.tasks += k.Count
+		if k.Count == 0 {
+			continue
+		}
+		m.kinds = append(m.kinds, kind{Kind: k, id: id})
+		m.tasks += k.Count
+		for r, ask := range k.Request {
+			m.asked[r] += float64(k.Count) * float64(ask)
 		}
 	}
-	m.groups = slices.DeleteFunc(groupBins(p.Bins, m.tasks), func(g group) bool {
-		useless := true
-		for k := range m.kinds {
-			n := m.holds(&g, g.Free, k)
-			m.kinds[k].slots += n * len(g.bins)
-			useless = useless && n == 0
+	for _, g := range groupBins(p.Bins, m.tasks) {
+		if m.measure(&g) {
+			m.groups = append(m.groups, g)
 		}
-		return useless
-	})
+	}
+	if p.Attempt > 0 {
+		shuffle(&m.dice, m.groups)
+	}
 	slices.SortStableFunc(m.kinds, func(a, b kind) int { return cmp.Compare(a.slots, b.slots) })
 	return m
 }
@@ -79,7 +89,7 @@ func (b *Bin) equal(o *Bin) bool {
 }
 
 func (b *Bin) hash() uint64 {
-	h := mix(b.Class)
+	h := mix(^b.Class)
 	for _, f := range b.Free {
 		h = mix(h + uint64(f))
 	}
@@ -89,14 +99,6 @@ func (b *Bin) hash() uint64 {
 		}
 	}
 	return mix(h)
-}
-
-// mix scatters the bits of x (the SplitMix64 finaliser).
-func mix(x uint64) uint64 {
-	x += 0x9e3779b97f4a7c15
-	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
-	x = (x ^ x>>27) * 0x94d049bb133111eb
-	return x ^ x>>31
 }
 
 // holds is how many tasks of kind k fit a bin of g that has free left.
@@ -124,51 +126,21 @@ func (m *model) take(free []int64, k, n int) {
 	}
 }
 
+// ruleSteps is what a question to the rules costs, with its Add and Remove.
+const ruleSteps = 3
+
+// admit tells the rules of a task of kind k on a bin, if they allow it.
+func (m *model) admit(k, bin int) bool {
+	m.spend(ruleSteps)
+	if !m.rules.Allows(m.kinds[k].id, bin) {
+		return false
+	}
+	m.rules.Add(m.kinds[k].id, bin)
+	return true
+}
+
 // spend counts steps, and says whether the search may go on.
 func (m *model) spend(steps int) bool {
 	m.steps += steps
 	return m.steps <= m.limit
-}
-
-// ruledOut applies the bounds that cost one pass over the groups: each kind
-// needs its slots, and each resource its total in room that some kind can use.
-func (m *model) ruledOut() bool {
-	for _, k := range m.kinds {
-		if k.slots < k.Count {
-			return true
-		}
-	}
-	return slices.ContainsFunc(m.slack(), func(s float64) bool { return s < 0 })
-}
-
-// rounding is a relative margin that keeps a bound in floating point, where
-// totals cannot overflow, from ruling out an exact fit.
-const rounding = 1e-9
-
-// slack is, for each resource, the usable room less what the tasks ask.
-func (m *model) slack() []float64 {
-	if len(m.kinds) == 0 {
-		return nil
-	}
-	slack := make([]float64, len(m.kinds[0].Request))
-	usable := make([]float64, len(slack))
-	for i := range m.groups {
-		g := &m.groups[i]
-		clear(usable)
-		for k := range m.kinds {
-			n := float64(m.holds(g, g.Free, k))
-			for r, ask := range m.kinds[k].Request {
-				usable[r] += n * float64(ask)
-			}
-		}
-		for r, free := range g.Free {
-			slack[r] += float64(len(g.bins)) * math.Min(usable[r], float64(max(free, 0))) * (1 + rounding)
-		}
-	}
-	for _, k := range m.kinds {
-		for r, ask := range k.Request {
-			slack[r] -= float64(k.Count) * float64(ask)
-		}
-	}
-	return slack
 }
