@@ -15,6 +15,9 @@ import (
 	"github.com/allot-scheduler/allot/cmd/allot/internal/term"
 )
 
+// defaultCoreAddress is where the core listens, and where the others look for it.
+const defaultCoreAddress = "127.0.0.1:9410"
+
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// The first signal asks for a clean stop. A second one kills.
@@ -37,8 +40,19 @@ func newRootCommand() *cobra.Command {
 	}
 	root.AddCommand(
 		newVersionCommand(),
+		newGetCommand(),
+		newExplainCommand(),
+		newConfigCommand(),
 	)
 	return root
+}
+
+// group makes a command of subcommands. Left to itself, cobra would answer a misspelt one with help and success.
+func group(parent *cobra.Command, children ...*cobra.Command) *cobra.Command {
+	parent.AddCommand(children...)
+	parent.Args = cobra.NoArgs
+	parent.RunE = func(command *cobra.Command, _ []string) error { return command.Help() }
+	return parent
 }
 
 // run carries out one command line and returns its exit code.

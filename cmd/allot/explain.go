@@ -1,0 +1,43 @@
+package main
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/allot-scheduler/allot/cmd/allot/internal/render"
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+func newExplainCommand() *cobra.Command {
+	var namespace string
+	command := newReader(&cobra.Command{
+		Use:   "explain [NAMESPACE/]NAME",
+		Short: "Say why a job or a pod waits, and what would start it",
+		Long: `Say why a job or a pod waits: what blocks it, its place in line, why reclaim and preemption
+do or do not apply, the smallest change that would start it, and its recent decisions.
+
+NAME is the name or the id of a job, or of one of its tasks (a pod, on Kubernetes).`,
+		Example: `  allot explain research/train-7
+
+  # By one of its pods
+  allot explain train-7-worker-0 -n research`,
+		Args: cobra.ExactArgs(1),
+	}, []string{"text", "json", "yaml"}, func(ctx context.Context, r *reader, args []string) error {
+		if err := r.choose(); err != nil {
+			return err
+		}
+		// An id may hold a slash too, so the whole is tried first.
+		reply, err := r.client.Explain(ctx, &allotv1.ExplainRequest{Partition: r.partition, Namespace: namespace, Name: args[0]})
+		if prefix, name, found := strings.Cut(args[0], "/"); exitCode(err) == exitNotFound && found && name != "" {
+			reply, err = r.client.Explain(ctx, &allotv1.ExplainRequest{Partition: r.partition, Namespace: prefix, Name: name})
+		}
+		if err != nil {
+			return err
+		}
+		return r.print(reply, func(v render.View) { v.Explanation(reply) })
+	})
+	command.Flags().StringVarP(&namespace, "namespace", "n", "", "the `namespace` in which to look (default: all)")
+	return command
+}

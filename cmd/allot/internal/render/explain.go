@@ -1,0 +1,195 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/allot-scheduler/allot/cmd/allot/internal/term"
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+// Explanation tells the story of a job. A part with nothing to say is left out.
+func (v View) Explanation(e *allotv1.ExplainResponse) {
+	v.summary(e.GetJob())
+	for i, waiting := range e.Waiting {
+		if len(e.Waiting) == 1 {
+			v.heading("Why it waits")
+		} else {
+			v.heading(fmt.Sprintf("Why it waits (task shape %d of %d)", i+1, len(e.Waiting)))
+		}
+		v.waiting(waiting)
+	}
+	if e.PlaceInQueue > 0 {
+		v.heading("Place in line")
+		v.place(e)
+	}
+	v.bullets("Reclaim and preemption", e.Evictions)
+	var remedies []string
+	for _, remedy := range e.Remedies {
+		remedies = append(remedies, remedy.Message)
+	}
+	if len(remedies) > 1 {
+		v.bullets("What would start it (all of these together)", remedies)
+	} else {
+		v.bullets("What would start it", remedies)
+	}
+	if len(e.History) > 0 {
+		v.heading("Recent decisions")
+	}
+	for _, record := range e.History {
+		v.Paragraph(fmt.Sprintf("  %6s ago  ", cmp.Or(v.age(record.TimeMs), "?")), decision(record.GetDecision(), e.GetJob().GetJob().GetId()))
+	}
+}
+
+func (v View) heading(text string) {
+	v.Line()
+	v.Line(term.Bold.Of(text))
+}
+
+func (v View) bullets(heading string, items []string) {
+	if len(items) > 0 {
+		v.heading(heading)
+	}
+	for _, item := range items {
+		v.Paragraph("  • ", item)
+	}
+}
+
+func (v View) summary(j *allotv1.JobStatus) {
+	if j == nil {
+		return
+	}
+	job := j.GetJob()
+	v.Line(plain("Job "), term.Bold.Of(JobName(job)), plain(" is "), jobStatus(j))
+	field := func(name, value string) {
+		if value != "" {
+			v.Paragraph(fmt.Sprintf("  %-10s", name+":"), value)
+		}
+	}
+	tasks := fmt.Sprintf("%d running, %d waiting", j.RunningTasks, j.WaitingTasks)
+	if job.GetMinMembers() > 1 {
+		tasks += fmt.Sprintf("; %d must start together", job.MinMembers)
+	}
+	field("Queue", j.Queue)
+	field("Admitted", map[bool]string{true: "yes", false: "no"}[j.Admitted])
+	field("Priority", fmt.Sprint(job.GetPriority()))
+	field("Age", v.age(job.GetCreatedMs()))
+	field("Tasks", tasks)
+	field("Uses", amounts(j.Usage))
+	field("Asks", amounts(j.Demand))
+	field("Minimum", amounts(job.GetMinResources()))
+	field("Within", job.GetTopologyRequired())
+}
+
+func (v View) waiting(w *allotv1.Waiting) {
+	v.Paragraph("  ", w.GetReason().GetMessage())
+	for _, b := range w.GetReason().GetBlockers() {
+		v.Paragraph("  • ", strings.TrimSuffix(word(b.Kind)+": "+blockerFacts(b), ": "))
+		for _, exclusion := range b.Exclusions {
+			v.Paragraph(fmt.Sprintf("    %*d of %s  ", len(fmt.Sprint(b.Nodes))+2, exclusion.Nodes, counted(b.Nodes, "node")), exclusion.Constraint)
+		}
+		if miss := b.NearestMiss; miss != nil {
+			v.Paragraph("      ", fmt.Sprintf("The nearest is %s, which lacks %s.", miss.Node, allotv1.FormatAmounts(miss.Lacks)))
+		}
+	}
+	if len(w.Nominations) > 0 {
+		v.Paragraph("  ", fmt.Sprintf("Evictions are freeing room on %s.", nodesOf(w.Nominations)))
+	}
+	if w.WantsNodes > 0 {
+		v.Paragraph("  ", fmt.Sprintf("More nodes would help %s, so an autoscaler is asked for them.", counted(w.WantsNodes, "task")))
+	}
+}
+
+// blockerFacts lists whichever fields are set, so a kind that this release does not know still shows its numbers.
+func blockerFacts(b *allotv1.Blocker) string {
+	var facts []string
+	if b.Queue != "" {
+		facts = append(facts, "queue "+b.Queue)
+	}
+	switch exact := func(n int64) string { return allotv1.FormatAmount(b.Resource, n) }; {
+	case b.Kind == allotv1.BlockerKind_BLOCKER_KIND_GANG_INCOMPLETE:
+		facts = append(facts, fmt.Sprintf("%d of %s exist", b.Used, counted(b.Limit, "member")))
+	case b.Resource != "":
+		facts = append(facts, fmt.Sprintf("%s limit %s, used %s, asked %s", b.Resource, exact(b.Limit), exact(b.Used), exact(b.Asked)))
+	case b.Limit != 0:
+		facts = append(facts, fmt.Sprintf("limit %d, used %d", b.Limit, b.Used))
+	}
+	if len(b.Names) > 0 {
+		facts = append(facts, strings.Join(b.Names, ", "))
+	}
+	if b.Detail != "" {
+		facts = append(facts, b.Detail)
+	}
+	return strings.Join(facts, "; ")
+}
+
+func (v View) place(e *allotv1.ExplainResponse) {
+	text := fmt.Sprintf("Number %d in its queue", e.PlaceInQueue)
+	if len(e.Behind) > 0 {
+		text += ", behind " + some(e.Behind, int(e.PlaceInQueue-1))
+	}
+	if e.QueuesAhead > 0 {
+		text += fmt.Sprintf(". Its queue comes after %s with waiting work", counted(e.QueuesAhead, "other queue"))
+	}
+	v.Paragraph("  ", text+".")
+}
+
+func decision(d *allotv1.Decision, job string) string {
+	switch d := d.GetKind().(type) {
+	case *allotv1.Decision_Bind:
+		return fmt.Sprintf("Bound %s to %s.", counted(int64(len(d.Bind.Assignments)), "task"), nodesOf(d.Bind.Assignments))
+	case *allotv1.Decision_Evict:
+		return eviction(d.Evict, job)
+	case *allotv1.Decision_Admit:
+		return map[bool]string{true: "Admitted.", false: "No longer admitted."}[d.Admit.Admitted]
+	case *allotv1.Decision_Waiting:
+		return "Waited: " + d.Waiting.GetReason().GetMessage()
+	}
+	return "A decision that this release does not know."
+}
+
+// eviction speaks of the whole plan to its claimant, and to a victim of its own losses.
+func eviction(plan *allotv1.Evict, job string) string {
+	var tasks int64
+	var queues, causes []string
+	var message string
+	for _, victim := range plan.Victims {
+		if job == plan.Claimant || job == victim.Job {
+			tasks++
+			queues, causes, message = append(queues, victim.Queue), append(causes, word(victim.Cause)), victim.Message
+		}
+	}
+	verb, text := "Lost", ": "+message
+	if job == plan.Claimant {
+		verb, text = "Evicted", fmt.Sprintf(" from %s (%s).", distinct(queues), distinct(causes))
+	}
+	if plan.ReportOnly {
+		verb = "Evictions are set to report; would have " + strings.ToLower(verb)
+	}
+	return verb + " " + counted(tasks, "task") + text
+}
+
+func nodesOf(assignments []*allotv1.Assignment) string {
+	var nodes []string
+	for _, a := range assignments {
+		nodes = append(nodes, a.Node)
+	}
+	return distinct(nodes)
+}
+
+func distinct(names []string) string {
+	slices.Sort(names)
+	names = slices.Compact(names)
+	return some(names, len(names))
+}
+
+// some lists the first few of total names.
+func some(names []string, total int) string {
+	names = names[:min(len(names), 5)]
+	if total > len(names) {
+		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), total-len(names))
+	}
+	return strings.Join(names, ", ")
+}

@@ -1,0 +1,120 @@
+package render
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/allot-scheduler/allot/cmd/allot/internal/term"
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+// Partitions lists partitions.
+func (v View) Partitions(partitions []*allotv1.PartitionStatus) {
+	var rows [][]term.Span
+	for _, p := range partitions {
+		session := term.Yellow.Of(word(p.Session))
+		if p.Session == allotv1.SessionState_SESSION_STATE_LIVE {
+			session.Style = term.Green
+		}
+		rows = append(rows, []term.Span{
+			plain(p.Name), session, number(p.Nodes), number(p.Jobs), number(p.Tasks), plain(word(p.Evictions)), plain(p.Shim),
+			number(p.Revision), plain(amounts(p.Capacity)), plain(amounts(p.Foreign)),
+		})
+	}
+	v.table("NAME SESSION NODES JOBS TASKS EVICTIONS SHIM", "REVISION CAPACITY FOREIGN", rows)
+}
+
+// Nodes lists nodes, with a column for cpu, memory, each vendor's resource and any other that is in use.
+func (v View) Nodes(nodes []*allotv1.NodeStatus) {
+	shown := map[string]int64{allotv1.CPU: 0, "memory": 0}
+	for _, n := range nodes {
+		maps.Copy(shown, n.Usage)
+		for resource, capacity := range n.GetNode().GetCapacity() {
+			if capacity > 0 && (v.Wide || strings.Contains(resource, "/")) {
+				shown[resource] = 0
+			}
+		}
+	}
+	resources := resourcesOf(shown)
+	headings := []string{"NAME", "STATUS", "TASKS"}
+	for _, resource := range resources {
+		headings = append(headings, strings.ToUpper(resource))
+	}
+	if v.Wide {
+		headings = append(headings, "HELD", "TAINTS", "LABELS")
+	}
+	var rows [][]term.Span
+	for _, n := range nodes {
+		row := []term.Span{plain(n.GetNode().GetName()), nodeStatus(n.GetNode()), number(n.Tasks)}
+		for _, resource := range resources {
+			var cell term.Span
+			if used, capacity := n.Usage[resource], n.GetNode().GetCapacity()[resource]; used > 0 || capacity > 0 {
+				cell = gauge(used, capacity, 5, amount(resource, used)+"/"+amount(resource, capacity))
+			}
+			row = append(row, cell)
+		}
+		rows = append(rows, append(row, plain(amounts(n.Held)), plain(taints(n.GetNode())), plain(labels(n.GetNode()))))
+	}
+	v.Table(headings, rows)
+}
+
+func nodeStatus(n *allotv1.Node) term.Span {
+	switch {
+	case n.GetUnreachable():
+		return term.Red.Of("unreachable")
+	case n.GetClosed() != "":
+		return term.Yellow.Of(n.Closed)
+	default:
+		return plain("open")
+	}
+}
+
+func taints(n *allotv1.Node) string {
+	var parts []string
+	for _, t := range n.GetTaints() {
+		parts = append(parts, strings.TrimSuffix(strings.TrimSuffix(t.Key+"="+t.Value, "=")+":"+t.Effect, ":"))
+	}
+	return strings.Join(parts, ",")
+}
+
+func labels(n *allotv1.Node) string {
+	var parts []string
+	for _, key := range slices.Sorted(maps.Keys(n.GetLabels())) {
+		parts = append(parts, key+"="+n.Labels[key])
+	}
+	return strings.Join(parts, ",")
+}
+
+// Jobs lists jobs by namespace and name, each with the kinds of thing that it waits for.
+func (v View) Jobs(jobs []*allotv1.JobStatus) {
+	byName := func(a, b *allotv1.JobStatus) int { return cmp.Compare(JobName(a.Job), JobName(b.Job)) }
+	var rows [][]term.Span
+	for _, j := range slices.SortedStableFunc(slices.Values(jobs), byName) {
+		var kinds []string
+		for _, blocker := range j.GetReason().GetBlockers() {
+			kinds = append(kinds, word(blocker.Kind))
+		}
+		job := j.GetJob()
+		rows = append(rows, []term.Span{
+			plain(job.GetNamespace()), plain(cmp.Or(job.GetName(), job.GetId())), plain(j.Queue), jobStatus(j),
+			number(j.RunningTasks), number(j.WaitingTasks), plain(v.age(job.GetCreatedMs())), plain(strings.Join(slices.Compact(kinds), ", ")),
+			number(job.GetPriority()), number(max(job.GetMinMembers(), 1)), plain(amounts(j.Usage)), plain(j.GetReason().GetMessage()),
+		})
+	}
+	v.table("NAMESPACE NAME QUEUE STATUS RUNNING WAITING AGE REASON", "PRIORITY MIN-MEMBERS USAGE MESSAGE", rows)
+}
+
+func jobStatus(j *allotv1.JobStatus) term.Span {
+	switch {
+	case j.RunningTasks > 0 && j.WaitingTasks > 0:
+		return term.Yellow.Of("partly running")
+	case j.RunningTasks > 0:
+		return term.Green.Of("running")
+	case j.WaitingTasks > 0 || j.Reason != nil:
+		return term.Yellow.Of("waiting")
+	default:
+		return term.Faint.Of("idle")
+	}
+}

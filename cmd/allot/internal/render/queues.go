@@ -1,0 +1,141 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/allot-scheduler/allot/cmd/allot/internal/term"
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+// Queues draws the tree, with a row for each resource that matters to a queue. A queue whose parent is not among them
+// starts a tree of its own. A bar is measured against the queue's max, or else against capacity.
+func (v View) Queues(queues []*allotv1.QueueStatus, capacity map[string]int64) {
+	t := tree{wide: v.Wide, capacity: capacity, children: map[string][]*allotv1.QueueStatus{}}
+	var tops []*allotv1.QueueStatus
+	listed := map[string]bool{}
+	for _, q := range queues {
+		if listed[q.Parent] {
+			t.children[q.Parent] = append(t.children[q.Parent], q)
+		} else {
+			tops = append(tops, q)
+		}
+		listed[q.Path] = true
+	}
+	for _, q := range tops {
+		t.add(q, cmp.Or(q.Path, "(root)"), "")
+	}
+	v.table("QUEUE STATUS WEIGHT SHARE RUNNING WAITING RESOURCE USED GUARANTEED MAX USAGE", "HELD DEMAND JOBS ORIGIN", t.rows)
+}
+
+type tree struct {
+	wide     bool
+	capacity map[string]int64
+	children map[string][]*allotv1.QueueStatus
+	rows     [][]term.Span
+}
+
+// add appends the rows of a queue and of those below it. stem is what the lines of its ancestors leave on the left.
+func (t *tree) add(q *allotv1.QueueStatus, label, stem string) {
+	children := t.children[q.Path]
+	head := []term.Span{plain(label), queueStatus(q), {}, {}, number(q.RunningTasks), number(q.WaitingTasks)}
+	tail := []term.Span{plain(queueJobs(q)), {}}
+	if q.Path != "" {
+		head[2], head[3], tail[1] = number(q.Weight), plain(fmt.Sprintf("%.3f", q.Share)), plain(word(q.Origin))
+	}
+	if q.WaitingTasks > 0 {
+		head[5].Style = term.Yellow
+	}
+	for _, resource := range t.resources(q) {
+		t.rows = append(t.rows, slices.Concat(head, t.cells(q, resource), tail))
+		head, tail = make([]term.Span, len(head)), nil
+		if head[0].Text = stem; len(children) > 0 {
+			head[0].Text += "│"
+		}
+	}
+	for i, child := range children {
+		branch, below := "├─ ", "│  "
+		if i == len(children)-1 {
+			branch, below = "└─ ", "   "
+		}
+		name := child.Path
+		if q.Path != "" {
+			name = strings.TrimPrefix(name, q.Path+".")
+		}
+		t.add(child, stem+branch+name, stem+below)
+	}
+}
+
+// resources picks those that the queue's settings name and the one of which it uses most, or all if the view is wide.
+// There is always one, which is empty for a queue with nothing to show.
+func (t *tree) resources(q *allotv1.QueueStatus) []string {
+	all := resourcesOf(q.Usage, q.Held, q.Demand, q.Guaranteed, q.Max)
+	part := func(resource string) float64 {
+		return float64(q.Usage[resource]) / float64(max(t.capacity[resource], 1))
+	}
+	var dominant string
+	for _, resource := range all {
+		if part(resource) > part(dominant) {
+			dominant = resource
+		}
+	}
+	all = slices.DeleteFunc(all, func(resource string) bool {
+		_, guaranteed := q.Guaranteed[resource]
+		_, limited := q.Max[resource]
+		active := q.Usage[resource]+q.Held[resource]+q.Demand[resource] != 0
+		if q.Path == "" { // Its max names all that any node lists, even as zero.
+			return !active && q.Max[resource] == 0
+		}
+		return !guaranteed && !limited && resource != dominant && (!t.wide || !active)
+	})
+	if len(all) == 0 {
+		return []string{""}
+	}
+	return all
+}
+
+func (t *tree) cells(q *allotv1.QueueStatus, resource string) []term.Span {
+	if resource == "" {
+		return make([]term.Span, 7)
+	}
+	stated := func(all map[string]int64) term.Span {
+		if n, ok := all[resource]; ok {
+			return plain(amount(resource, n))
+		}
+		return term.Faint.Of("-")
+	}
+	used := q.Usage[resource]
+	limit, limited := q.Max[resource]
+	if !limited {
+		limit = t.capacity[resource]
+	}
+	var bar term.Span
+	if limit > 0 {
+		bar = gauge(used, limit, 10, fmt.Sprintf("%3d%%", int64(100*float64(used)/float64(limit))))
+	}
+	return []term.Span{plain(resource), plain(amount(resource, used)), stated(q.Guaranteed), stated(q.Max), bar, stated(q.Held), stated(q.Demand)}
+}
+
+func queueStatus(q *allotv1.QueueStatus) term.Span {
+	var notes []string
+	if q.Origin == allotv1.QueueOrigin_QUEUE_ORIGIN_DRAINING {
+		notes = append(notes, "draining")
+	}
+	if q.Paused {
+		notes = append(notes, "paused")
+	}
+	if len(q.PinnedBy) > 0 {
+		notes = append(notes, "pinned by "+strings.Join(q.PinnedBy, ", "))
+	}
+	return term.Yellow.Of(strings.Join(notes, ", "))
+}
+
+func queueJobs(q *allotv1.QueueStatus) string {
+	text := fmt.Sprintf("%d/%d admitted", q.AdmittedJobs, q.Jobs)
+	if q.MaxJobs > 0 {
+		text += fmt.Sprintf(", max %d", q.MaxJobs)
+	}
+	return text
+}

@@ -1,0 +1,92 @@
+package render
+
+import (
+	"flag"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/encoding/prototext"
+	"google.golang.org/protobuf/proto"
+	"sigs.k8s.io/yaml"
+
+	"github.com/allot-scheduler/allot/cmd/allot/internal/term"
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+var update = flag.Bool("update", false, "rewrite the expected output in testdata")
+
+type fixture struct {
+	reply proto.Message
+	draw  func(View)
+}
+
+// views shows each reply in testdata/NAME.txtpb, narrow and then wide, as in testdata/NAME.golden.
+func views() map[string]fixture {
+	var (
+		partitions allotv1.ListPartitionsResponse
+		queues     allotv1.ListQueuesResponse
+		nodes      allotv1.ListNodesResponse
+		jobs       allotv1.ListJobsResponse
+		story      allotv1.ExplainResponse
+	)
+	return map[string]fixture{
+		"partitions": {&partitions, func(v View) { v.Partitions(partitions.Partitions) }},
+		"queues":     {&queues, func(v View) { v.Queues(queues.Queues, queues.Queues[0].Max) }},
+		"nodes":      {&nodes, func(v View) { v.Nodes(nodes.Nodes) }},
+		"jobs":       {&jobs, func(v View) { v.Jobs(jobs.Jobs) }},
+		"explain":    {&story, func(v View) { v.Explanation(&story) }},
+	}
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func TestRepliesAreShown(t *testing.T) {
+	for name, view := range views() {
+		t.Run(name, func(t *testing.T) {
+			path := filepath.Join("testdata", name)
+			if err := prototext.Unmarshal(must(os.ReadFile(path+".txtpb")), view.reply); err != nil {
+				t.Fatal(err)
+			}
+			var got strings.Builder
+			v := View{Screen: term.NewScreen(&got), NowMS: 3_600_000}
+			v.Columns = 100
+			view.draw(v)
+			if v.Wide = name != "explain"; v.Wide {
+				v.Line()
+				view.draw(v)
+			}
+			if err := v.Flush(); err != nil {
+				t.Fatal(err)
+			}
+			if *update {
+				if err := os.WriteFile(path+".golden", []byte(got.String()), 0o644); err != nil {
+					t.Fatal(err)
+				}
+			}
+			if want := string(must(os.ReadFile(path + ".golden"))); got.String() != want {
+				t.Errorf("got\n%s\nwant\n%s", &got, want)
+			}
+		})
+	}
+}
+
+func TestDataKeepsEscapesAsTextAndReadsBack(t *testing.T) {
+	job := &allotv1.Job{Name: "<script>\x1b[2J\u009b2J\u007f\n😀", Priority: 3, MinResources: map[string]int64{"cpu": 1}}
+	for _, data := range [][]byte{must(JSON(job)), must(YAML(job))} {
+		if strings.ContainsAny(string(data), "\x1b\u009b\u007f") {
+			t.Errorf("a control character is left in %q", data)
+		}
+		var back allotv1.Job
+		if err := protojson.Unmarshal(must(yaml.YAMLToJSON(data)), &back); err != nil || !proto.Equal(&back, job) {
+			t.Errorf("%s reads back as %v, %v", data, &back, err)
+		}
+	}
+}
