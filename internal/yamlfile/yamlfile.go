@@ -54,7 +54,7 @@ func Decode(name string, data []byte, into any) error {
 	}
 	root, err := parse(data)
 	if err != nil {
-		return fmt.Errorf("%s: %s", name, strings.TrimPrefix(err.Error(), "yaml: "))
+		return fmt.Errorf("%s: %s%s", name, strings.TrimPrefix(err.Error(), "yaml: "), hint(data))
 	}
 	d := decoder{budget: len(data) + MaxAliased}
 	return d.value(Position{file: name, node: root, line: root.Line}, reflect.ValueOf(into).Elem())
@@ -79,6 +79,24 @@ func parse(data []byte) (*yaml.Node, error) {
 			root = document.Content[0]
 		}
 	}
+}
+
+// hint points out what a paste leaves behind and an editor hides, since the parser's own words do not.
+func hint(data []byte) string {
+	number := 0
+	for line := range bytes.Lines(data) {
+		number++
+		line, _, _ = bytes.Cut(bytes.TrimLeft(line, " "), []byte("#"))
+		switch {
+		case bytes.HasPrefix(line, []byte("\t")):
+			return fmt.Sprintf("; line %d is indented with a tab, and YAML needs spaces", number)
+		case bytes.Contains(line, []byte("\u00a0")):
+			return fmt.Sprintf("; line %d has a no-break space (U+00A0) in the place of a plain one", number)
+		case bytes.HasPrefix(line, []byte("```")):
+			return fmt.Sprintf("; line %d is a Markdown fence", number)
+		}
+	}
+	return ""
 }
 
 // Marshal writes a value in the form that Decode reads.
