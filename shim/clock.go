@@ -65,3 +65,10 @@ func (k *clock) take(s *session) bool {
 	k.told = true
 	return true
 }
+
+// Pending reports whether facts have been set that have not left yet, so that another Advance has something to send.
+func (c *Client) Pending() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.session == nil || c.session.outbox.first != nil
+}

@@ -1,0 +1,70 @@
+package sim
+
+import (
+	"strings"
+
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+	"github.com/allot-scheduler/allot/shim"
+)
+
+// bind cannot fail. Nothing has happened since the core was told all, so the tasks wait and the nodes are there.
+func (p *player) bind(bind *allotv1.Bind) {
+	for _, a := range bind.GetAssignments() {
+		p.start(p.tasks[a.GetTask()], p.nodes[a.GetNode()])
+	}
+}
+
+func (p *player) evict(evict *allotv1.Evict) {
+	for _, victim := range evict.GetVictims() {
+		e := Event{
+			AtMs: p.now.Milliseconds(), Kind: Evicted, Subject: victim.GetJob(), Tasks: 1,
+			Claimant: evict.GetClaimant(), Cause: words(victim.GetCause().String(), "EVICTION_CAUSE_"),
+		}
+		if evict.GetReportOnly() {
+			e.Kind = WouldEvict
+		} else {
+			p.terminate(p.tasks[victim.GetTask()])
+		}
+		p.ledger.note(e)
+	}
+}
+
+func (p *player) wait(w shim.Waiting) {
+	j := p.jobs[w.GetJob()]
+	j.report.Reason = w.GetReason().GetMessage()
+	if blockers := w.GetReason().GetBlockers(); len(blockers) > 0 && j.report.StartedMs == nil && j.report.FirstBlocker == "" {
+		j.report.FirstBlocker = words(blockers[0].GetKind().String(), "BLOCKER_KIND_")
+	}
+	if len(p.pools) == 0 {
+		return
+	}
+	wanted := int(w.GetWantsNodes())
+	for _, g := range j.groups {
+		if g.shape != w.Shape {
+			continue
+		}
+		g.wantsNodes = min(wanted, g.waiting)
+		wanted -= g.wantsNodes
+		p.signal(g)
+	}
+}
+
+// signal marks the tasks of a group that ask the autoscaler for a node.
+func (p *player) signal(g *group) {
+	if !g.listed {
+		g.listed, p.asking = true, append(p.asking, g)
+	}
+	left := g.wantsNodes
+	for i := range g.tasks {
+		if t := &g.tasks[i]; t.id != "" && t.node == nil {
+			t.signalled = left > 0
+			left--
+			p.state(t)
+		}
+	}
+}
+
+// words turns the name of an enum's value into prose: "fair share".
+func words(name, prefix string) string {
+	return strings.ToLower(strings.ReplaceAll(strings.TrimPrefix(name, prefix), "_", " "))
+}

@@ -1,0 +1,95 @@
+package sim
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+type node struct {
+	fact  *allotv1.Node
+	tasks []*task
+	pool  *pool // Nil unless the autoscaler made it.
+	// retirement is when the autoscaler takes it away, while it is empty.
+	retirement *event
+}
+
+// node returns the node with the given index among count like this.
+func (m *Machine) node(index, count int) *node {
+	fact := &allotv1.Node{Name: nth(m.Name, index, count), Capacity: m.Resources, Labels: map[string]string{}}
+	for label, size := range m.Domains {
+		fact.Labels[label] = fmt.Sprintf("%s-%d", m.Name, index/size+1)
+	}
+	maps.Copy(fact.Labels, m.Labels)
+	for _, key := range m.Taints {
+		fact.Taints = append(fact.Taints, &allotv1.Taint{Key: key})
+	}
+	return &node{fact: fact}
+}
+
+func (p *player) planNodes() {
+	for _, spec := range p.scenario.Nodes {
+		nodes := make([]*node, countOf(spec.Count))
+		for i := range nodes {
+			nodes[i] = spec.node(i, len(nodes))
+		}
+		p.agenda.plan(spec.At, func() {
+			for _, n := range nodes {
+				p.addNode(n)
+			}
+			if p.now > 0 {
+				p.ledger.note(Event{AtMs: p.now.Milliseconds(), Kind: NodesAdded, Subject: spec.Name, Nodes: len(nodes)})
+			}
+		})
+		if spec.RemoveAt == 0 {
+			continue
+		}
+		p.agenda.plan(spec.RemoveAt, func() {
+			lost := 0
+			for _, n := range nodes {
+				lost += len(n.tasks)
+			}
+			for _, n := range nodes {
+				p.removeNode(n)
+			}
+			p.ledger.note(Event{AtMs: p.now.Milliseconds(), Kind: NodesRemoved, Subject: spec.Name, Nodes: len(nodes), Tasks: lost})
+		})
+	}
+	for i := range p.scenario.Pools {
+		p.pools = append(p.pools, &pool{Pool: &p.scenario.Pools[i]})
+	}
+}
+
+func (p *player) addNode(n *node) {
+	p.ledger.resize(p.now, n.fact.GetCapacity(), +1)
+	p.nodes[n.fact.GetName()] = n
+	p.client.SetNode(n.fact)
+}
+
+func (p *player) removeNode(n *node) {
+	for _, t := range slices.Clone(n.tasks) {
+		if t.node != nil { // It may have gone with its leader.
+			p.interrupt(t)
+			p.lose(t)
+		}
+	}
+	p.ledger.resize(p.now, n.fact.GetCapacity(), -1)
+	delete(p.nodes, n.fact.GetName())
+	p.client.DeleteNode(n.fact.GetName())
+}
+
+func (p *player) occupy(n *node, t *task) {
+	t.node, t.place = n, len(n.tasks)
+	n.tasks = append(n.tasks, t)
+	p.agenda.cancel(n.retirement)
+}
+
+func (p *player) vacate(t *task) {
+	n := t.node
+	last := n.tasks[len(n.tasks)-1]
+	n.tasks[t.place], last.place = last, t.place
+	n.tasks, t.node = n.tasks[:len(n.tasks)-1], nil
+	p.retireIfIdle(n)
+}

@@ -1,0 +1,186 @@
+package sim
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+	"github.com/allot-scheduler/allot/shim"
+)
+
+const (
+	// originMs is the core's time when a scenario starts. It is not zero, which the protocol reads as "not stated".
+	originMs = 946_684_800_000
+	never    = time.Duration(math.MaxInt64)
+	// patience is how long a run goes on when only the core's timers or the autoscaler could still start something.
+	patience = 24 * time.Hour
+)
+
+// Options say which core a scenario is played against.
+type Options struct {
+	// Core, DialOptions and Partition are as for any shim. The partition must have no other.
+	Core        string
+	DialOptions []grpc.DialOption
+	Partition   string
+	// Queues are the core's, parents first. They are not sent: the report measures fairness against them.
+	Queues []*allotv1.Queue
+	// BeforeStep is called before the clock moves to Progress.Now. It may show progress, or block to play at a chosen
+	// speed, which changes no result. An error ends the run.
+	BeforeStep func(context.Context, Progress) error
+}
+
+// Progress is how far a run has come.
+type Progress struct {
+	Now         time.Duration
+	Jobs, Ended int
+}
+
+// player is the imaginary resource manager. One goroutine runs it.
+type player struct {
+	scenario *Scenario
+	client   *shim.Client
+	agenda   agenda
+	ledger   *ledger
+	now      time.Duration
+	// active is when a job or a task last did anything.
+	active time.Duration
+
+	nodes map[string]*node
+	pools []*pool
+	jobs  map[string]*job
+	tasks map[string]*task
+	// all are the jobs in order of arrival, and ended counts those that are over.
+	all   []*job
+	ended int
+	// asking are the groups of tasks for which the core wants nodes.
+	asking []*group
+
+	// The SDK's goroutine puts decisions in the inbox, to be carried out when the core has settled.
+	inboxMu sync.Mutex
+	inbox   []func()
+}
+
+// Play runs a scenario to its end.
+func Play(ctx context.Context, scenario *Scenario, opts Options) (*Report, error) {
+	if err := scenario.Check(); err != nil {
+		return nil, err
+	}
+	p := &player{
+		scenario: scenario, ledger: newLedger(scenario, opts.Queues),
+		nodes: map[string]*node{}, jobs: map[string]*job{}, tasks: map[string]*task{},
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	p.client = shim.New(shim.Options{
+		Core: opts.Core, DialOptions: opts.DialOptions, Partition: opts.Partition, Name: "allot sim", VirtualClock: true,
+		Bind:    deferred(p, p.bind),
+		Evict:   deferred(p, p.evict),
+		Waiting: deferred(p, p.wait),
+		Rejected: func(r shim.Rejection) {
+			stop(fmt.Errorf("the core turns down %s %q: %s: %s", r.Kind, r.ID, r.Field, r.Message))
+		},
+		// A new session would forget the core's timers, and the result would depend on when it came.
+		Session: func(_ allotv1.SessionState, err error) {
+			if err != nil {
+				stop(err)
+			}
+		},
+	})
+	var session sync.WaitGroup
+	defer session.Wait()
+	defer stop(nil)
+	session.Go(func() { stop(p.client.Run(ctx)) })
+
+	p.planNodes()
+	p.planJobs()
+	p.client.MarkSynced()
+	if err := p.play(ctx, opts.BeforeStep); err != nil {
+		return nil, err
+	}
+	return p.report(), nil
+}
+
+func deferred[T any](p *player, carryOut func(T)) func(T) {
+	return func(decision T) {
+		p.inboxMu.Lock()
+		defer p.inboxMu.Unlock()
+		p.inbox = append(p.inbox, func() { carryOut(decision) })
+	}
+}
+
+func (p *player) play(ctx context.Context, beforeStep func(context.Context, Progress) error) error {
+	for {
+		deadline, err := p.settle(ctx)
+		if err != nil {
+			return err
+		}
+		next := min(deadline, p.agenda.next())
+		switch until := p.scenario.Until; {
+		case p.ended == len(p.all):
+			return nil
+		case until != 0 && next >= until:
+			p.moveTo(until)
+			return nil
+		case until == 0 && p.agenda.awaited == 0 && next-p.active > patience:
+			return nil
+		case next > 5*MaxTime:
+			return fmt.Errorf("the jobs have not ended after 100 years; give the scenario an %q", "until")
+		}
+		if beforeStep != nil {
+			if err := beforeStep(ctx, Progress{Now: next, Jobs: len(p.all), Ended: p.ended}); err != nil {
+				return err
+			}
+		}
+		p.moveTo(next)
+	}
+}
+
+func (p *player) moveTo(now time.Duration) {
+	p.now = now
+	if p.agenda.awaited > 0 || p.scenario.Until != 0 {
+		// Otherwise the run may be over already, and its idle tail is accounted for only if something starts.
+		p.ledger.advance(now)
+	}
+}
+
+// settle plays one instant, until neither side has anything to add. It returns the core's next deadline.
+func (p *player) settle(ctx context.Context) (time.Duration, error) {
+	p.agenda.run(p.now)
+	for {
+		deadlineMs, err := p.client.Advance(ctx, p.nowMs())
+		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
+			return 0, err
+		}
+		p.inboxMu.Lock()
+		decisions := p.inbox
+		p.inbox = nil
+		p.inboxMu.Unlock()
+		for _, carryOut := range decisions {
+			carryOut()
+		}
+		p.scaleUp()
+		if p.agenda.run(p.now) || p.client.Pending() {
+			continue
+		}
+		switch {
+		case deadlineMs == 0:
+			return never, nil
+		case deadlineMs <= p.nowMs():
+			return 0, fmt.Errorf("at %s the core has settled with a deadline that is not in the future", p.now)
+		}
+		return time.Duration(min(deadlineMs-originMs, never.Milliseconds())) * time.Millisecond, nil
+	}
+}
+
+func (p *player) nowMs() int64 { return originMs + p.now.Milliseconds() }
+
+// touch notes that a job or a task has done something, and brings the accounts up to now before they change.
+func (p *player) touch() {
+	p.active = p.now
+	p.ledger.advance(p.now)
+}

@@ -1,0 +1,221 @@
+package sim
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+// Report is what happened in a run. Times are milliseconds from its start, and parts are between 0 and 1.
+type Report struct {
+	About      string `json:"about,omitempty"`
+	DurationMs int64  `json:"durationMs"`
+	// Utilization is, by resource, the part of the capacity that tasks occupied.
+	Utilization map[string]float64 `json:"utilization"`
+	Total       Figures            `json:"total"`
+	// Queues are those that had jobs: the configured ones in their order, then the rest in order of first use.
+	Queues []QueueReport `json:"queues"`
+	// Jobs are those that were submitted, in that order.
+	Jobs   []JobReport `json:"jobs"`
+	Events []Event     `json:"events"`
+}
+
+// Figures sum up the jobs of a queue, or of all queues.
+type Figures struct {
+	Jobs     int `json:"jobs"`
+	Finished int `json:"finished"`
+	Tasks    int `json:"tasks"`
+	// Wait is from a job's submission to its first task's start. A job that never starts waits to the end of the run.
+	Wait Waits `json:"wait"`
+	// Fairness is, over the time in which some task waited, how much of its ideal share each queue held.
+	Fairness float64 `json:"fairness"`
+	// Evictions counts tasks.
+	Evictions int `json:"evictions"`
+	// Used and Lost are hours times amounts, with cpu in cores. Lost is the work that an eviction or the loss of a node
+	// undid, and LostTaskMs is the same in the time of the tasks.
+	Used       map[string]float64 `json:"usedHours"`
+	Lost       map[string]float64 `json:"lostHours"`
+	LostTaskMs int64              `json:"lostTaskMs"`
+}
+
+// Waits is a distribution of waits.
+type Waits struct {
+	MeanMs int64 `json:"meanMs"`
+	P50Ms  int64 `json:"p50Ms"`
+	P95Ms  int64 `json:"p95Ms"`
+	MaxMs  int64 `json:"maxMs"`
+}
+
+// QueueReport is what happened in one queue.
+type QueueReport struct {
+	Path string `json:"path"`
+	Figures
+	// Usage is its dominant share of the cluster over time.
+	Usage []Level `json:"usage"`
+}
+
+// Outcome is how a job stood when the run ended.
+type Outcome string
+
+// The outcomes. A job has failed if it lost a task that it did not resubmit.
+const (
+	Waiting  Outcome = "waiting"
+	Running  Outcome = "running"
+	Finished Outcome = "finished"
+	Failed   Outcome = "failed"
+)
+
+// JobReport is what happened to one job.
+type JobReport struct {
+	Name        string  `json:"name"`
+	Queue       string  `json:"queue"`
+	Outcome     Outcome `json:"outcome"`
+	Tasks       int     `json:"tasks"`
+	MinMembers  int     `json:"minMembers,omitempty"`
+	SubmittedMs int64   `json:"submittedMs"`
+	StartedMs   *int64  `json:"startedMs,omitempty"`
+	EndedMs     *int64  `json:"endedMs,omitempty"`
+	WaitMs      int64   `json:"waitMs"`
+	Evictions   int     `json:"evictions"`
+	// FirstBlocker is the kind of thing that first kept it from starting.
+	FirstBlocker string `json:"firstBlocker,omitempty"`
+	// Reason is the core's last word on a job that still has waiting tasks.
+	Reason string `json:"reason,omitempty"`
+	// Placed is how many of its tasks occupied a node over time.
+	Placed []Level `json:"placed"`
+}
+
+// Level is a value that holds from a time until the next Level's. Before the first, the value is zero.
+type Level struct {
+	AtMs  int64   `json:"atMs"`
+	Value float64 `json:"value"`
+}
+
+// EventKind is a kind of Event.
+type EventKind string
+
+// The kinds of event. WouldEvict is an eviction that was only reported.
+const (
+	Evicted      EventKind = "evicted"
+	WouldEvict   EventKind = "wouldEvict"
+	NodesAdded   EventKind = "nodesAdded"
+	NodesRemoved EventKind = "nodesRemoved"
+	ScaledUp     EventKind = "scaledUp"
+	ScaledDown   EventKind = "scaledDown"
+)
+
+// Event is an eviction or a change to the cluster.
+type Event struct {
+	AtMs int64     `json:"atMs"`
+	Kind EventKind `json:"kind"`
+	// Subject is the victims' job, or the name of the nodes' group or pool.
+	Subject  string `json:"subject"`
+	Tasks    int    `json:"tasks,omitempty"`
+	Nodes    int    `json:"nodes,omitempty"`
+	Claimant string `json:"claimant,omitempty"`
+	Cause    string `json:"cause,omitempty"`
+}
+
+// step changes the number of placed tasks. Only where an instant leaves it is kept.
+func (r *JobReport) step(now time.Duration, change int) {
+	level := Level{AtMs: now.Milliseconds(), Value: float64(change)}
+	if last := len(r.Placed) - 1; last >= 0 {
+		level.Value += r.Placed[last].Value
+		if r.Placed[last].AtMs == level.AtMs {
+			r.Placed = r.Placed[:last]
+		}
+	}
+	r.Placed = append(r.Placed, level)
+}
+
+func (p *player) report() *Report {
+	l := p.ledger
+	r := &Report{
+		About: p.scenario.About, DurationMs: l.at.Milliseconds(), Utilization: map[string]float64{},
+		Queues: []QueueReport{}, Jobs: make([]JobReport, 0, len(p.all)), Events: append([]Event{}, l.events...),
+	}
+	jobsOf := map[*account][]*JobReport{}
+	var everyJob []*JobReport
+	for _, j := range p.all {
+		if j.account == nil {
+			break // It was due after the end, like all that follow.
+		}
+		r.Jobs = append(r.Jobs, j.conclude(r.DurationMs))
+		jobsOf[j.account] = append(jobsOf[j.account], &j.report)
+		everyJob = append(everyJob, &j.report)
+	}
+	total := &account{used: l.vector(nil), lost: l.vector(nil)}
+	var walk func(*account)
+	walk = func(a *account) {
+		if jobs := jobsOf[a]; len(jobs) > 0 {
+			r.Queues = append(r.Queues, QueueReport{Path: a.path, Figures: l.figures(a, jobs), Usage: append([]Level{}, a.usage...)})
+			total.used.add(a.used, 1)
+			total.lost.add(a.lost, 1)
+			total.lostTime, total.got, total.owed = total.lostTime+a.lostTime, total.got+a.got, total.owed+a.owed
+		}
+		for _, child := range a.children {
+			walk(child)
+		}
+	}
+	walk(&l.root)
+	r.Total = l.figures(total, everyJob)
+	for i, name := range l.resources {
+		if l.offered[i] > 0 {
+			r.Utilization[name] = round(total.used[i] / l.offered[i])
+		}
+	}
+	return r
+}
+
+// conclude fills in what is known only at the end of the run.
+func (j *job) conclude(endMs int64) JobReport {
+	r := &j.report
+	if r.WaitMs = endMs - r.SubmittedMs; r.StartedMs != nil {
+		r.WaitMs = *r.StartedMs - r.SubmittedMs
+	}
+	if r.Placed == nil {
+		r.Placed = []Level{}
+	} else if r.Placed[len(r.Placed)-1].Value > 0 {
+		r.Outcome = Running
+	}
+	if !slices.ContainsFunc(j.groups, func(g *group) bool { return g.waiting > 0 }) {
+		r.Reason = ""
+	}
+	return *r
+}
+
+func (l *ledger) figures(a *account, jobs []*JobReport) Figures {
+	f := Figures{
+		Jobs: len(jobs), Fairness: fairness(a.got, a.owed),
+		Used: l.hours(a.used), Lost: l.hours(a.lost), LostTaskMs: int64(math.Round(a.lostTime * 1000)),
+	}
+	if len(jobs) == 0 {
+		return f
+	}
+	waits, sum := make([]int64, len(jobs)), int64(0)
+	for i, j := range jobs {
+		waits[i], sum = j.WaitMs, sum+j.WaitMs
+		f.Tasks, f.Evictions = f.Tasks+j.Tasks, f.Evictions+j.Evictions
+		if j.Outcome == Finished {
+			f.Finished++
+		}
+	}
+	slices.Sort(waits)
+	rank := func(percent int) int64 { return waits[(len(waits)*percent+99)/100-1] }
+	f.Wait = Waits{MeanMs: sum / int64(len(waits)), P50Ms: rank(50), P95Ms: rank(95), MaxMs: rank(100)}
+	return f
+}
+
+func (l *ledger) hours(v vector) map[string]float64 {
+	hours := map[string]float64{}
+	for i, name := range l.resources {
+		if hours[name] = round(v[i]); name == allotv1.CPU {
+			hours[name] = round(v[i] / 1000)
+		}
+	}
+	return hours
+}
+
+func round(x float64) float64 { return math.Round(x*1e4) / 1e4 }

@@ -1,0 +1,131 @@
+// Package sim is a shim whose resource manager is imaginary. It plays a scenario of nodes and timed jobs against a
+// core, in virtual time, and reports who ran when. It owns what a cluster would do (run, end, replace and scale) and
+// decides nothing. The same scenario against the same configuration gives the same report.
+package sim
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/allot-scheduler/allot/internal/yamlfile"
+)
+
+// Scenario is a cluster and the work that comes to it. All times count from its start.
+type Scenario struct {
+	Position yamlfile.Position `yaml:"-"`
+	// About heads the report.
+	About string `yaml:"about"`
+	// Until stops the clock. Zero plays until every job has ended or nothing more can happen.
+	Until time.Duration `yaml:"until"`
+	Nodes []Nodes       `yaml:"nodes"`
+	Pools []Pool        `yaml:"pools"`
+	Jobs  []Job         `yaml:"jobs" required:"true"`
+}
+
+// Machine is what the nodes of a group or a pool are like.
+type Machine struct {
+	Name      string            `yaml:"name" required:"true"`
+	Resources yamlfile.Amounts  `yaml:"resources" required:"true"`
+	Labels    map[string]string `yaml:"labels"`
+	// Domains maps a label, such as "rack", to how many nodes in a row share a value of it.
+	Domains map[string]int `yaml:"domains"`
+	// Taints keep away the tasks that do not tolerate them.
+	Taints []string `yaml:"taints"`
+}
+
+// Nodes are equal nodes that come and go together.
+type Nodes struct {
+	Position yamlfile.Position `yaml:"-"`
+	Machine  `yaml:",inline"`
+	Count    *int          `yaml:"count"`
+	At       time.Duration `yaml:"at"`
+	// RemoveAt is when they vanish, with whatever runs on them. Zero is never.
+	RemoveAt time.Duration `yaml:"removeAt"`
+}
+
+// Pool is nodes that an autoscaler adds for the tasks that the core says more nodes would help.
+type Pool struct {
+	Position yamlfile.Position `yaml:"-"`
+	Machine  `yaml:",inline"`
+	Max      int `yaml:"max" required:"true"`
+	// BootTime is how long a node takes to arrive.
+	BootTime time.Duration `yaml:"bootTime"`
+	// IdleTime is how long an empty node stays. Zero is for ever.
+	IdleTime time.Duration `yaml:"idleTime"`
+}
+
+// Job is a job, or a series of equal ones.
+type Job struct {
+	Position  yamlfile.Position `yaml:"-"`
+	Name      string            `yaml:"name" required:"true"`
+	Namespace string            `yaml:"namespace"`
+	Queue     string            `yaml:"queue"`
+	At        time.Duration     `yaml:"at"`
+	// Count jobs are submitted, Every apart.
+	Count *int          `yaml:"count"`
+	Every time.Duration `yaml:"every"`
+
+	Priority          int32            `yaml:"priority"`
+	MinMembers        int32            `yaml:"minMembers"`
+	MinResources      yamlfile.Amounts `yaml:"minResources"`
+	TopologyRequired  string           `yaml:"topologyRequired"`
+	TopologyPreferred string           `yaml:"topologyPreferred"`
+	// TimeLimit is the run time that the core is told, so that the job can backfill.
+	TimeLimit time.Duration `yaml:"timeLimit"`
+
+	// RunTime is that of the tasks that state none.
+	RunTime time.Duration `yaml:"runTime"`
+	// TerminationTime is how long an evicted task keeps its room.
+	TerminationTime time.Duration `yaml:"terminationTime"`
+	// Checkpoint is how often a task saves its progress. With zero, an interrupted task starts over.
+	Checkpoint time.Duration `yaml:"checkpoint"`
+	// Resubmit replaces a task that is evicted or loses its node. It is on unless stated.
+	Resubmit *bool   `yaml:"resubmit"`
+	Tasks    []Tasks `yaml:"tasks" required:"true"`
+}
+
+// Tasks are equal tasks of a job.
+type Tasks struct {
+	Position yamlfile.Position `yaml:"-"`
+	Count    *int              `yaml:"count"`
+	Requests yamlfile.Amounts  `yaml:"requests" required:"true"`
+	RunTime  time.Duration     `yaml:"runTime"`
+	Selector map[string]string `yaml:"selector"`
+	Tolerate []string          `yaml:"tolerate"`
+	// Leader owns the job's other tasks, as a driver does: they end if it is lost, and it ends when they are done.
+	Leader bool `yaml:"leader"`
+	// After makes the tasks late: they are created this long after the job starts, as executors are.
+	After *time.Duration `yaml:"after"`
+}
+
+func countOf(stated *int) int {
+	if stated == nil {
+		return 1
+	}
+	return *stated
+}
+
+// nth names one of a series, which keeps its bare name if it is the only one.
+func nth(name string, index, count int) string {
+	if count == 1 {
+		return name
+	}
+	return name + "-" + strconv.Itoa(index+1)
+}
+
+// runTime is how long one of the tasks runs. Zero is as long as the job, or the scenario, lasts.
+func (j *Job) runTime(tasks *Tasks) time.Duration {
+	if tasks.RunTime != 0 || tasks.Leader && len(j.Tasks) > 1 {
+		return tasks.RunTime
+	}
+	return j.RunTime
+}
+
+// id names the job with the given index in its series.
+func (j *Job) id(index int) string {
+	name := nth(j.Name, index, countOf(j.Count))
+	if j.Namespace == "" {
+		return name
+	}
+	return j.Namespace + "/" + name
+}

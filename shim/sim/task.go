@@ -1,0 +1,151 @@
+package sim
+
+import (
+	"strconv"
+	"time"
+
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+// task is one piece of a job's work, through all its attempts.
+type task struct {
+	group *group
+	// id is the present attempt's, or empty if there is none.
+	id string
+	// left is how long an attempt has to run. Zero has no end.
+	left    time.Duration
+	node    *node
+	place   int // In node.tasks.
+	started time.Duration
+	// next is the attempt's end: its success, or the end of its termination.
+	next                           *event
+	signalled, terminating, closed bool
+}
+
+func (t *task) running() bool { return t.node != nil && !t.terminating }
+
+// state tells the core how a task stands.
+func (p *player) state(t *task) {
+	fact := &allotv1.Task{
+		Id: t.id, Job: t.group.job.fact.GetId(), Leader: t.group.spec.Leader,
+		State: allotv1.TaskState_TASK_STATE_WAITING, Signalled: t.signalled,
+	}
+	if t.node != nil {
+		fact.State, fact.Node, fact.StartedMs = allotv1.TaskState_TASK_STATE_RUNNING, t.node.fact.GetName(), originMs+t.started.Milliseconds()
+	}
+	if t.terminating {
+		fact.State, fact.GoneByMs = allotv1.TaskState_TASK_STATE_TERMINATING, originMs+t.next.at.Milliseconds()
+	}
+	p.client.SetTask(fact, t.group.shape)
+}
+
+func (p *player) create(t *task) {
+	p.touch()
+	g := t.group
+	g.job.made++
+	t.id = g.job.fact.GetId() + "#" + strconv.Itoa(g.job.made)
+	p.tasks[t.id] = t
+	p.countWaiting(g, +1)
+	p.state(t)
+}
+
+func (p *player) start(t *task, n *node) {
+	p.touch()
+	j := t.group.job
+	p.countWaiting(t.group, -1)
+	p.occupy(n, t)
+	p.countPlaced(t.group, +1)
+	t.started, t.signalled = p.now, false
+	if j.report.StartedMs == nil {
+		j.report.StartedMs = new(p.now.Milliseconds())
+	}
+	p.state(t)
+	if !j.launched && (j.leader == nil || j.leader == t) {
+		p.launch(j)
+	}
+	// A leader with no run time of its own may find that the work was done while it waited.
+	if t.left > 0 || j.leader == t && j.open == 1 && j.report.Tasks > 1 {
+		t.next = p.agenda.plan(p.now+t.left, func() { p.finish(t) })
+	}
+}
+
+func (p *player) finish(t *task) {
+	j := t.group.job
+	j.fact.Succeeded++
+	if j.fact.GetMinMembers() > 1 || len(j.fact.GetMinResources()) > 0 {
+		p.client.SetJob(j.fact) // The core reads the count only against a minimum.
+	}
+	p.remove(t, allotv1.TaskEnd_TASK_END_SUCCEEDED)
+	p.closeTask(t)
+}
+
+// interrupt stops a task's work, and writes off what it has not saved.
+func (p *player) interrupt(t *task) {
+	if !t.running() {
+		return
+	}
+	p.touch()
+	j := t.group.job
+	lost := p.now - t.started
+	if every := j.spec.Checkpoint; every > 0 {
+		if t.left > 0 {
+			// A task that is cut short at the very instant of its end still has to be started once more.
+			t.left = max(t.left-lost.Truncate(every), time.Millisecond)
+		}
+		lost %= every
+	}
+	j.account.lost.add(t.group.request, lost.Hours())
+	j.account.lostTime += lost.Seconds()
+	p.agenda.cancel(t.next)
+	t.terminating = true
+}
+
+// terminate carries out a task's eviction.
+func (p *player) terminate(t *task) {
+	p.interrupt(t)
+	t.group.job.report.Evictions++
+	t.next = p.agenda.plan(p.now+t.group.job.spec.TerminationTime, func() { p.lose(t) })
+	p.state(t)
+}
+
+// lose removes a task that was interrupted, and replaces it if its job does that.
+func (p *player) lose(t *task) {
+	j := t.group.job
+	p.remove(t, allotv1.TaskEnd_TASK_END_UNSPECIFIED)
+	switch {
+	case j.leader == t:
+		p.behead(j)
+	case j.spec.resubmits():
+		p.create(t)
+	default:
+		j.failed = true
+		p.closeTask(t)
+	}
+}
+
+// remove ends a task's present attempt.
+func (p *player) remove(t *task, end allotv1.TaskEnd) {
+	p.touch()
+	if t.node == nil {
+		p.countWaiting(t.group, -1)
+	} else {
+		p.vacate(t)
+		p.countPlaced(t.group, -1)
+	}
+	p.agenda.cancel(t.next)
+	p.client.DeleteTask(t.id, end)
+	delete(p.tasks, t.id)
+	t.id, t.next, t.signalled, t.terminating = "", nil, false, false
+}
+
+func (p *player) countWaiting(g *group, change int) {
+	if g.waiting += change; g.waiting == 0 {
+		g.wantsNodes = 0 // The core's word lapses with the last task that it spoke of.
+	}
+	g.job.account.ask(g.request, change)
+}
+
+func (p *player) countPlaced(g *group, change int) {
+	g.job.account.place(g.request, change)
+	g.job.report.step(p.now, change)
+}
