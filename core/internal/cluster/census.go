@@ -1,0 +1,120 @@
+package cluster
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/allot-scheduler/allot/core/internal/resource"
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+// Census is Check's answer for every node.
+type Census struct {
+	// Feasible names the nodes that take the task, in order.
+	Feasible []string
+	// Exclusions count the others by the first constraint that each fails, the commonest first.
+	Exclusions []*allotv1.Exclusion
+	// NearestMiss is the node that lacks the least, among those that only lack room.
+	NearestMiss *allotv1.NearestMiss
+	// Hold is one that keeps the task off a node with room for it, if there is one.
+	Hold *Occupant
+}
+
+// Census checks a task against every node.
+func (c *Cluster) Census(a *Ask) (census Census) {
+	counts := map[[2]string]int32{}
+	request := a.Shape.Request
+	var nearest *Node
+	var lacks resource.Vector
+	least := math.Inf(1)
+	for n := range c.byName.All() {
+		c.Steps += 2
+		miss := c.Check(a, n)
+		if miss == NoMiss {
+			census.Feasible = append(census.Feasible, n.Name)
+			continue
+		}
+		counts[c.describe(a, n, miss)]++
+		if miss != MissRoom {
+			continue
+		}
+		if part := shortfall(&lacks, request, n).PartOf(request); part < least {
+			nearest, least = n, part
+		}
+		if census.Hold == nil {
+			census.Hold = holdInTheWay(request, n)
+		}
+	}
+	if nearest != nil {
+		census.NearestMiss = &allotv1.NearestMiss{Node: nearest.Name, Lacks: c.Names.Amounts(shortfall(&lacks, request, nearest))}
+	}
+	for words, count := range counts {
+		census.Exclusions = append(census.Exclusions, &allotv1.Exclusion{Constraint: words[0] + words[1], Nodes: count})
+	}
+	slices.SortFunc(census.Exclusions, func(a, b *allotv1.Exclusion) int {
+		return cmp.Or(cmp.Compare(b.GetNodes(), a.GetNodes()), cmp.Compare(a.GetConstraint(), b.GetConstraint()))
+	})
+	return census
+}
+
+func shortfall(into *resource.Vector, request resource.Vector, n *Node) resource.Vector {
+	*into = (*into)[:0]
+	for i, amount := range request {
+		*into = append(*into, max(amount-max(n.Free.At(i), 0), 0))
+	}
+	return *into
+}
+
+func holdInTheWay(request resource.Vector, n *Node) *Occupant {
+	for i, amount := range request {
+		if amount > 0 && amount > n.Capacity.At(i)-n.Ledger[resource.Live].At(i) {
+			return nil
+		}
+	}
+	if at := slices.IndexFunc(n.Occupants, func(o *Occupant) bool { return o.Charge >= resource.Held }); at >= 0 {
+		return n.Occupants[at]
+	}
+	return nil
+}
+
+// describe puts a miss into words, in two parts so that counting builds no string.
+func (c *Cluster) describe(a *Ask, n *Node, miss Miss) [2]string {
+	spec := a.Shape.Spec
+	switch miss {
+	case MissClosed:
+		return [2]string{cmp.Or(n.Spec.GetClosed(), "backing off after it rejected a task")}
+	case MissPin:
+		return [2]string{"not node ", a.Pin}
+	case MissFilter:
+		if rule := brokenRule(spec.GetNodeRules(), n.Spec); rule != nil {
+			return [2]string{"not matching ", cmp.Or(rule.GetOrigin(), "node rule")}
+		}
+		taint, _ := untolerated(spec.GetTolerations(), n.Spec)
+		return [2]string{"tainted ", taint.GetKey()}
+	case MissRefused:
+		return [2]string{"refused earlier"}
+	case MissTopology:
+		if a.Topology.Of(n) == nil {
+			return [2]string{"without the label ", a.Topology.Key}
+		}
+		return [2]string{"outside the job's ", a.Topology.Key}
+	case MissRoom:
+		if i := n.Capacity.Lacks(a.Shape.Request); i >= 0 {
+			return [2]string{"too small in ", c.Names.Name(i)}
+		}
+		return [2]string{"short of ", c.Names.Name(n.Free.Lacks(a.Shape.Request))}
+	case MissToken:
+		return [2]string{"in use: ", c.takenToken(a.Shape, n).GetName()}
+	case MissAttachments:
+		return [2]string{"at the attachment limit of ", c.fullAttachment(a.Shape, n)}
+	case MissAffinity:
+		return [2]string{"failing its affinity"}
+	case MissAntiAffinity:
+		return [2]string{"failing its anti-affinity"}
+	case MissRepelled:
+		return [2]string{"failing another task's anti-affinity"}
+	default:
+		return [2]string{"failing its topology spread"}
+	}
+}

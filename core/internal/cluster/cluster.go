@@ -1,0 +1,203 @@
+// Package cluster owns a partition's nodes, what occupies them, and the one check of whether a node takes a task. It
+// knows nothing of queues or jobs. It assumes valid facts, and a caller that holds the partition's lock.
+package cluster
+
+import (
+	"errors"
+	"hash/maphash"
+	"iter"
+	"maps"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/allot-scheduler/allot/core/internal/ordered"
+	"github.com/allot-scheduler/allot/core/internal/resource"
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+// Cluster is the nodes of one partition.
+type Cluster struct {
+	Names *resource.Names
+	// Capacity is the sum of the present nodes.
+	Capacity resource.Vector
+	// Free is the sum of what is free on the open nodes.
+	Free resource.Vector
+	// Version rises whenever a node comes, goes or changes.
+	Version uint64
+	// Steps counts work, in units of some tens of nanoseconds, so that callers can budget without a clock.
+	Steps int
+
+	nodes     map[string]*Node
+	byName    ordered.Tree[*Node]
+	slots     []*Node
+	freeSlots []int
+	index     index
+
+	filters    map[string]*filter
+	computed   ordered.Set[*filter]
+	topologies map[string]*Topology
+	terms      map[string]*Term
+	labels     labelIndex
+	wideTokens map[string][]*Occupant
+	serial     uint64
+}
+
+// Node is a machine, or only the name of one while tasks are on a node that is not present.
+type Node struct {
+	Name string
+	// Spec is nil while the node is not present.
+	Spec     *allotv1.Node
+	Capacity resource.Vector
+	Ledger   resource.Ledger
+	// Free is what a newcomer can have. Facts and reservations can make it negative.
+	Free resource.Vector
+	// Occupants are in no particular order.
+	Occupants []*Occupant
+
+	slot         int
+	resting      bool
+	accelerators []int
+	key          nodeKey
+	indexed      ordered.Entry[*Node]
+	named        ordered.Entry[*Node]
+}
+
+// Present reports whether the node exists.
+func (n *Node) Present() bool { return n.Spec != nil }
+
+// Open reports whether the node takes new tasks.
+func (n *Node) Open() bool { return n.indexed.Linked() }
+
+// New returns a cluster with no nodes.
+func New(names *resource.Names) *Cluster {
+	c := &Cluster{
+		Names: names, nodes: map[string]*Node{}, filters: map[string]*filter{}, topologies: map[string]*Topology{},
+		terms: map[string]*Term{}, wideTokens: map[string][]*Occupant{},
+		labels: labelIndex{seed: maphash.MakeSeed(), sets: map[uint64][]*LabelSet{}, keys: map[string]*keyIndex{}},
+	}
+	c.byName.Less = func(a, b *Node) bool { return a.Name < b.Name }
+	c.index.tree.Less = (*Node).Before
+	return c
+}
+
+// Len is the number of present nodes.
+func (c *Cluster) Len() int { return c.byName.Len() }
+
+// Nodes yields the present nodes whose names come after the given one, by name.
+func (c *Cluster) Nodes(after string) iter.Seq[*Node] {
+	return c.byName.From(func(n *Node) bool { return n.Name > after })
+}
+
+// Find returns the node of that name, or nil. It may not be present.
+func (c *Cluster) Find(name string) *Node { return c.nodes[name] }
+
+// Node returns the node of that name, and makes one that is not present if there is none. Such a node lasts until
+// Forget finds it empty.
+func (c *Cluster) Node(name string) *Node {
+	n := c.nodes[name]
+	if n == nil {
+		n = &Node{Name: name}
+		n.indexed.Value, n.named.Value, n.key.scatter = n, n, ordered.Hash(0).Text(name)
+		c.nodes[name] = n
+	}
+	return n
+}
+
+// Forget drops a node that is neither present nor occupied.
+func (c *Cluster) Forget(n *Node) {
+	if !n.Present() && len(n.Occupants) == 0 {
+		delete(c.nodes, n.Name)
+	}
+}
+
+// Set makes a node present as described. On an error nothing changes.
+func (c *Cluster) Set(n *Node, spec *allotv1.Node) error {
+	capacity, err := c.Names.Intern(spec.GetCapacity(), resource.MaxNames)
+	if err != nil {
+		return err
+	}
+	others := slices.Clone(c.Capacity)
+	if others.Add(n.Capacity, -1); !others.CanAdd(capacity) {
+		c.Names.Release(capacity)
+		return errors.New("the partition's capacity would pass the limit of 2^60")
+	}
+	if n.Present() {
+		c.Remove(n)
+	}
+	c.Version++
+	n.Spec, n.Capacity, n.accelerators = spec, capacity, nil
+	for i, amount := range capacity {
+		if amount > 0 && c.Names.Accelerator(i) {
+			n.accelerators = append(n.accelerators, i)
+		}
+	}
+	if last := len(c.freeSlots) - 1; last >= 0 {
+		n.slot, c.freeSlots = c.freeSlots[last], c.freeSlots[:last]
+	} else {
+		n.slot, c.slots = len(c.slots), append(c.slots, nil)
+	}
+	c.slots[n.slot] = n
+	c.byName.Insert(&n.named)
+	c.Capacity.Add(capacity, 1)
+	for _, t := range c.topologies {
+		t.add(n)
+	}
+	for _, f := range c.computed.Items {
+		f.add(n)
+	}
+	for _, o := range n.Occupants {
+		c.relate(o, 1)
+	}
+	c.reopen(n)
+	return nil
+}
+
+// Remove makes a present node absent. Its occupants stay on it, and no longer constrain anything.
+func (c *Cluster) Remove(n *Node) {
+	c.Version++
+	c.close(n)
+	for _, o := range n.Occupants {
+		c.relate(o, -1)
+	}
+	for _, f := range c.computed.Items {
+		f.remove(n)
+	}
+	for _, t := range c.topologies {
+		t.remove(n)
+	}
+	c.Capacity.Add(n.Capacity, -1)
+	c.Names.Release(n.Capacity)
+	c.byName.Remove(&n.named)
+	c.slots[n.slot], c.freeSlots = nil, append(c.freeSlots, n.slot)
+	n.Spec, n.Capacity = nil, nil
+}
+
+// Rest closes a node that has turned a task away, or ends that rest.
+func (c *Cluster) Rest(n *Node, resting bool) {
+	if n.resting = resting; n.Present() {
+		c.Version++
+		c.close(n)
+		c.reopen(n)
+	}
+}
+
+// Interned counts the filters, terms, topologies and label sets that are kept, so that a leak shows.
+func (c *Cluster) Interned() int {
+	return len(c.filters) + len(c.terms) + len(c.topologies) + len(c.labels.sets) + len(c.labels.keys) + len(c.wideTokens)
+}
+
+// AllNodes returns every node, present or not, by name.
+func (c *Cluster) AllNodes() []*Node {
+	var nodes []*Node
+	for _, name := range slices.Sorted(maps.Keys(c.nodes)) {
+		nodes = append(nodes, c.nodes[name])
+	}
+	return nodes
+}
+
+// canonical is a key under which equal messages are interned.
+func canonical(message proto.Message) string {
+	bytes, _ := proto.MarshalOptions{Deterministic: true}.Marshal(message) // it came off the wire, so it is valid
+	return string(bytes)
+}

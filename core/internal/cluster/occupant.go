@@ -1,0 +1,78 @@
+package cluster
+
+import (
+	"slices"
+
+	"github.com/allot-scheduler/allot/core/internal/resource"
+)
+
+// Occupant is a task as the nodes see it.
+type Occupant struct {
+	Shape  *Shape
+	Labels *LabelSet
+	// Node is nil while it is on none. Only Put and Lift change it, and Charge.
+	Node *Node
+	// Owner leads back to the task.
+	Owner  any
+	Charge resource.Charge
+
+	at             int32
+	previous, next *Occupant // among the placed occupants with the same labels
+}
+
+// Put places an occupant that is on no node. It checks nothing.
+func (c *Cluster) Put(o *Occupant, n *Node, charge resource.Charge) {
+	o.Node, o.Charge, o.at = n, charge, int32(len(n.Occupants))
+	n.Occupants = append(n.Occupants, o)
+	if o.next = o.Labels.placed; o.next != nil {
+		o.next.previous = o
+	}
+	o.Labels.placed = o
+	c.occupy(o, 1)
+}
+
+// Lift takes an occupant off its node.
+func (c *Cluster) Lift(o *Occupant) {
+	c.occupy(o, -1)
+	n, end := o.Node, len(o.Node.Occupants)-1
+	n.Occupants[o.at], n.Occupants[end].at = n.Occupants[end], o.at
+	n.Occupants[end], n.Occupants = nil, n.Occupants[:end]
+	if o.previous != nil {
+		o.previous.next = o.next
+	} else {
+		o.Labels.placed = o.next
+	}
+	if o.next != nil {
+		o.next.previous = o.previous
+	}
+	o.Node, o.previous, o.next = nil, nil, nil
+}
+
+func (c *Cluster) occupy(o *Occupant, sign int32) {
+	c.Steps += 8
+	o.Node.Ledger[o.Charge].Add(o.Shape.Request, int64(sign))
+	if o.Node.Present() {
+		c.relate(o, sign)
+		c.reindex(o.Node)
+	}
+}
+
+// relate counts an occupant of a present node into, or out of, everything by which it constrains other tasks.
+func (c *Cluster) relate(o *Occupant, sign int32) {
+	for _, t := range o.Labels.terms {
+		c.countMatch(t, o, sign)
+	}
+	for _, t := range o.Shape.antiAffinity {
+		c.countRepeller(t, o, sign)
+	}
+	for _, token := range o.Shape.wideTokens {
+		holders := c.wideTokens[token.GetName()]
+		if sign > 0 {
+			c.wideTokens[token.GetName()] = append(holders, o)
+		} else if at := slices.Index(holders, o); len(holders) > 1 {
+			c.wideTokens[token.GetName()] = slices.Delete(holders, at, at+1)
+		} else {
+			delete(c.wideTokens, token.GetName())
+		}
+	}
+}

@@ -1,0 +1,235 @@
+// Package ordered holds the two intrusive containers that the core's speed rests on: a search tree that can skip what
+// is too small, and a heap whose items know their place. Both are deterministic, and neither allocates per operation.
+package ordered
+
+import "iter"
+
+// Entry is a value's place in one Tree. Call Tree.Fix after changing its value's order, its Size or its Marks.
+type Entry[T any] struct {
+	Value T
+	// Size is summarised per subtree as the largest amount in each position. Positions past its end are zero.
+	Size []int64
+	// Marks are summarised per subtree as their union. An entry with none is left out of the summaries.
+	Marks uint64
+
+	left, right, parent *Entry[T]
+	most                []int64
+	marks               uint64
+	weight              uint32 // zero while it is in no tree
+}
+
+// Linked reports whether the entry is in a tree.
+func (e *Entry[T]) Linked() bool { return e.weight != 0 }
+
+// Tree is a treap in which each subtree knows the largest Size and all the Marks below it, so that a search for the
+// first entry that is large enough and rightly marked does not visit the others.
+type Tree[T any] struct {
+	// Less orders the values. It must be set, and total.
+	Less func(a, b T) bool
+
+	root    *Entry[T]
+	len     int
+	inserts uint64
+}
+
+// Len is the number of entries.
+func (t *Tree[T]) Len() int { return t.len }
+
+// Insert adds an entry that is in no tree.
+func (t *Tree[T]) Insert(e *Entry[T]) {
+	t.len++
+	t.inserts++
+	e.weight = uint32(Mix(t.inserts)) | 1
+	link := &t.root
+	for *link != nil {
+		e.parent = *link
+		if link = &e.parent.right; t.Less(e.Value, e.parent.Value) {
+			link = &e.parent.left
+		}
+	}
+	*link = e
+	for e.parent != nil && e.parent.weight < e.weight {
+		t.rotateUp(e).summarise()
+	}
+	e.summarise()
+	e.parent.summariseUp()
+}
+
+// Remove takes an entry out, if it is in.
+func (t *Tree[T]) Remove(e *Entry[T]) {
+	if !e.Linked() {
+		return
+	}
+	t.len--
+	top := e.parent
+	for e.left != nil && e.right != nil {
+		if e.left.weight > e.right.weight {
+			t.rotateUp(e.left)
+		} else {
+			t.rotateUp(e.right)
+		}
+	}
+	child := e.left
+	if child == nil {
+		child = e.right
+	}
+	t.replace(e, child)
+	for rotated := e.parent; rotated != top; rotated = rotated.parent {
+		rotated.summarise()
+	}
+	top.summariseUp()
+	e.left, e.right, e.parent, e.weight = nil, nil, nil, 0
+}
+
+// Fix puts a changed entry right, and inserts one that is in no tree.
+func (t *Tree[T]) Fix(e *Entry[T]) {
+	if e.Linked() {
+		before, after := e.previous(), e.next()
+		if (before == nil || t.Less(before.Value, e.Value)) && (after == nil || t.Less(e.Value, after.Value)) {
+			e.summariseUp()
+			return
+		}
+		t.Remove(e)
+	}
+	t.Insert(e)
+}
+
+// First returns the least value, or the zero value of an empty tree.
+func (t *Tree[T]) First() (value T) {
+	for e := t.root; e != nil; e = e.left {
+		value = e.Value
+	}
+	return value
+}
+
+// All yields the values in order. The tree must not change meanwhile.
+func (t *Tree[T]) All() iter.Seq[T] { return t.From(nil) }
+
+// From yields the values in order, from the first that is reached. Reached must be false up to some value, and true
+// from there on; nil is always true.
+func (t *Tree[T]) From(reached func(T) bool) iter.Seq[T] {
+	return func(yield func(T) bool) { t.Search(reached, nil, yield) }
+}
+
+// Search is From for the marked entries that admits accepts. It also asks admits about whole subtrees, so admits must
+// not turn false as amounts grow or marks are added.
+func (t *Tree[T]) Search(reached func(T) bool, admits func(size []int64, marks uint64) bool, yield func(T) bool) {
+	t.root.search(reached, admits, yield)
+}
+
+func (e *Entry[T]) search(reached func(T) bool, admits func([]int64, uint64) bool, yield func(T) bool) bool {
+	for ; e != nil && (admits == nil || e.marks != 0 && admits(e.most, e.marks)); e = e.right {
+		if reached != nil && !reached(e.Value) {
+			continue
+		}
+		if e.left != nil && !e.left.search(reached, admits, yield) {
+			return false
+		}
+		if (admits == nil || e.Marks != 0 && admits(e.Size, e.Marks)) && !yield(e.Value) {
+			return false
+		}
+		reached = nil
+	}
+	return true
+}
+
+func (e *Entry[T]) previous() *Entry[T] {
+	if e.left != nil {
+		for e = e.left; e.right != nil; e = e.right {
+		}
+		return e
+	}
+	for e.parent != nil && e.parent.left == e {
+		e = e.parent
+	}
+	return e.parent
+}
+
+func (e *Entry[T]) next() *Entry[T] {
+	if e.right != nil {
+		for e = e.right; e.left != nil; e = e.left {
+		}
+		return e
+	}
+	for e.parent != nil && e.parent.right == e {
+		e = e.parent
+	}
+	return e.parent
+}
+
+// rotateUp swaps e with its parent, and returns that parent.
+func (t *Tree[T]) rotateUp(e *Entry[T]) *Entry[T] {
+	parent := e.parent
+	t.replace(parent, e)
+	var moved *Entry[T]
+	if parent.left == e {
+		moved, parent.left, e.right = e.right, e.right, parent
+	} else {
+		moved, parent.right, e.left = e.left, e.left, parent
+	}
+	if parent.parent = e; moved != nil {
+		moved.parent = parent
+	}
+	return parent
+}
+
+func (t *Tree[T]) replace(old, with *Entry[T]) {
+	switch {
+	case old.parent == nil:
+		t.root = with
+	case old.parent.left == old:
+		old.parent.left = with
+	default:
+		old.parent.right = with
+	}
+	if with != nil {
+		with.parent = old.parent
+	}
+}
+
+func (e *Entry[T]) summariseUp() {
+	for e != nil && e.summarise() {
+		e = e.parent
+	}
+}
+
+// summarise works out e's summary from its own and its children's, and reports whether it changed.
+func (e *Entry[T]) summarise() bool {
+	var buffer [8]int64
+	most, marks := buffer[:0], e.Marks
+	if marks != 0 {
+		most = append(most, e.Size...)
+	}
+	for _, child := range [2]*Entry[T]{e.left, e.right} {
+		switch {
+		case child == nil || child.marks == 0:
+			continue
+		case marks == 0:
+			most = append(most, child.most...)
+		default:
+			most = raise(most, child.most)
+		}
+		marks |= child.marks
+	}
+	same := marks == e.marks && len(most) == len(e.most)
+	for i := 0; same && i < len(most); i++ {
+		same = most[i] == e.most[i]
+	}
+	if !same {
+		e.most, e.marks = append(e.most[:0], most...), marks
+	}
+	return !same
+}
+
+func raise(most, to []int64) []int64 {
+	for len(most) < len(to) {
+		most = append(most, 0)
+	}
+	for i, amount := range to {
+		most[i] = max(most[i], amount)
+	}
+	for i := len(to); i < len(most); i++ {
+		most[i] = max(most[i], 0)
+	}
+	return most
+}

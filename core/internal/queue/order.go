@@ -1,0 +1,142 @@
+package queue
+
+import (
+	"github.com/allot-scheduler/allot/core/internal/ordered"
+	"github.com/allot-scheduler/allot/core/internal/resource"
+)
+
+// Purpose names a reason to go through the leaves in fair order. Each has its own Order, so that they can interleave.
+type Purpose int
+
+// The purposes.
+const (
+	Admitting Purpose = iota
+	Placing
+	Reclaiming
+	Explaining
+	purposes
+)
+
+// Order serves leaves by hierarchical weighted dominant-resource fairness: from the root down, it takes the child that
+// is below its guarantee, else the one with the lowest share. Each parent keeps a heap of the children that have work.
+type Order struct {
+	tree    *Tree
+	purpose Purpose
+	touched []*Queue
+	stale   bool
+}
+
+// seat is a queue's place in one Order.
+type seat struct {
+	queue    *Queue
+	standing standing
+	place    int
+	children ordered.Heap[*seat]
+	touched  bool
+}
+
+func (s *seat) Before(other *seat) bool {
+	if order := s.standing.compare(&other.standing); order != 0 {
+		return order < 0
+	}
+	return s.queue.Path < other.queue.Path
+}
+
+func (s *seat) Place() *int { return &s.place }
+
+// Order returns the order for a purpose.
+func (t *Tree) Order(purpose Purpose) *Order { return &t.orders[purpose] }
+
+// Empty reports whether no leaf has work.
+func (o *Order) Empty() bool { return o.tree.Root.seats[o.purpose].children.Len() == 0 }
+
+// Add says that a leaf has work.
+func (o *Order) Add(leaf *Queue) {
+	if leaf.seats[o.purpose].place == 0 {
+		o.reseat(leaf, true)
+	} else {
+		o.touch(leaf)
+	}
+}
+
+// Remove says that a leaf has none.
+func (o *Order) Remove(leaf *Queue) {
+	if leaf.seats[o.purpose].place != 0 {
+		o.reseat(leaf, false)
+	}
+}
+
+// touch notes that a leaf's usage has changed. Ranks are worked out when they are next needed.
+func (o *Order) touch(leaf *Queue) {
+	if s := &leaf.seats[o.purpose]; !s.touched && !o.Empty() {
+		s.touched, o.touched = true, append(o.touched, leaf)
+	}
+}
+
+func (o *Order) reseat(q *Queue, hasWork bool) {
+	for ; q.Parent != nil; q = q.Parent {
+		s, siblings := &q.seats[o.purpose], &q.Parent.seats[o.purpose].children
+		if hasWork {
+			s.standing = o.tree.standing(q, nil)
+			siblings.Fix(s)
+		} else {
+			siblings.Remove(s)
+		}
+		hasWork = siblings.Len() > 0
+	}
+}
+
+// Next returns the leaf whose turn it is, or nil. It asks head what a leaf's next work asks for, and removes a leaf
+// for which head says that it has none. The last call of head is about the leaf that is returned.
+//
+// A rank depends on what the work asks for, so queues are seated at their best possible rank, and moved back when the
+// work that they lead to does not earn it.
+func (o *Order) Next(head func(leaf *Queue) (asks resource.Vector, ok bool)) *Queue {
+	if o.stale {
+		o.stale = false
+		for q := range o.tree.Root.All() {
+			if q.leaf && q.seats[o.purpose].place != 0 {
+				o.touch(q)
+			}
+		}
+	}
+	for _, leaf := range o.touched {
+		s := &leaf.seats[o.purpose]
+		s.touched = false
+		o.reseat(leaf, s.place != 0)
+	}
+	o.touched = o.touched[:0]
+
+	for !o.Empty() {
+		q := o.tree.Root
+		for !q.leaf {
+			q = q.seats[o.purpose].children.First().queue
+		}
+		if asks, ok := head(q); !ok {
+			o.reseat(q, false)
+		} else if o.earns(q, asks) {
+			return q
+		}
+	}
+	return nil
+}
+
+// earns ranks the path to a leaf by what its work asks for, and reports whether it is still first at every level.
+func (o *Order) earns(q *Queue, asks resource.Vector) bool {
+	if asks == nil {
+		asks = resource.Vector{}
+	}
+	for ; q.Parent != nil; q = q.Parent {
+		if q.leaf && len(q.Guaranteed) == 0 {
+			continue
+		}
+		s, siblings := &q.seats[o.purpose], &q.Parent.seats[o.purpose].children
+		if actual := o.tree.standing(q, asks); actual != s.standing {
+			s.standing = actual
+			if siblings.Fix(s); siblings.First() != s {
+				return false
+			}
+		}
+	}
+	return true
+}

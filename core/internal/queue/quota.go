@@ -1,0 +1,96 @@
+package queue
+
+import (
+	"iter"
+
+	"github.com/allot-scheduler/allot/core/internal/resource"
+)
+
+// Charge adds a task to a leaf and every queue above it, or with a negative sign takes it out.
+func (t *Tree) Charge(leaf *Queue, charge resource.Charge, request resource.Vector, sign int64) {
+	for q := leaf; q != nil; q = q.Parent {
+		q.Ledger[charge].Add(request, sign)
+		if charge <= resource.Leaving {
+			q.RunningTasks += int(sign)
+		}
+	}
+	for purpose := range t.orders {
+		t.orders[purpose].touch(leaf)
+	}
+}
+
+// Up yields the queue and each above it, the root last.
+func (q *Queue) Up() iter.Seq[*Queue] {
+	return func(yield func(*Queue) bool) {
+		for at := q; at != nil && yield(at); at = at.Parent {
+		}
+	}
+}
+
+// Excess is a max that an ask would break.
+type Excess struct {
+	Queue *Queue
+	resource.Limit
+	// Used is what counts against the max already.
+	Used int64
+}
+
+// Excesses yields each max, from the leaf up, that has no room for ask. Own is the part of the leaf's promises that
+// belongs to the asker. A queue that is over its max blocks only the resource in which it is.
+func (q *Queue) Excesses(ask, own resource.Vector) iter.Seq[Excess] {
+	return func(yield func(Excess) bool) {
+		for at := q; at.Capped; at = at.Parent {
+			for _, limit := range at.Max {
+				used := at.used(limit.Resource, own)
+				if asked := ask.At(limit.Resource); asked > 0 && used+asked > limit.Amount && !yield(Excess{at, limit, used}) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (q *Queue) used(i int, own resource.Vector) int64 {
+	return q.Ledger.Taken(i) + q.Promised.At(i) - own.At(i)
+}
+
+// Admits reports whether there are no Excesses.
+func (q *Queue) Admits(ask, own resource.Vector) bool {
+	for range q.Excesses(ask, own) {
+		return false
+	}
+	return true
+}
+
+// Signals is how many times request, up to limit, fits the headroom that other signals have left, beside already.
+func (q *Queue) Signals(request, already, own resource.Vector, limit int) int {
+	times := int64(limit)
+	for at := q; at.Capped; at = at.Parent {
+		for _, most := range at.Max {
+			if i := most.Resource; request.At(i) > 0 {
+				times = min(times, (most.Amount-at.used(i, own)-at.Signalled.At(i)-already.At(i))/request[i])
+			}
+		}
+	}
+	return int(max(times, 0))
+}
+
+// Full returns the nearest queue that may admit no more jobs, or nil.
+func (q *Queue) Full() *Queue {
+	for at := range q.Up() {
+		if at.Spec.MaxJobs > 0 && at.AdmittedJobs >= int(at.Spec.MaxJobs) {
+			return at
+		}
+	}
+	return nil
+}
+
+// LimitsJobs reports whether it or a queue above it limits its number of jobs.
+func (q *Queue) LimitsJobs() bool {
+	for at := range q.Up() {
+		if at.Spec.MaxJobs > 0 {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,149 @@
+package queue
+
+import (
+	"cmp"
+	"math/big"
+	"slices"
+
+	"github.com/allot-scheduler/allot/core/internal/resource"
+)
+
+// Share is a queue's largest use above its guarantee, divided by the partition's capacity and by its weight. It is
+// kept as a fraction, so that placement and eviction agree on every comparison, whatever the magnitudes.
+type Share struct {
+	above, capacity, weight int64
+	// Value is the fraction, rounded.
+	Value float64
+}
+
+// Compare orders shares exactly.
+func (s Share) Compare(other Share) int {
+	if gap := s.Value - other.Value; s.above == 0 || other.above == 0 || max(gap, -gap) > s.Value*1e-12 {
+		return cmp.Compare(s.Value, other.Value)
+	}
+	if s.capacity == other.capacity && s.weight == other.weight {
+		return cmp.Compare(s.above, other.above)
+	}
+	return product(s.above, other.capacity, other.weight).compare(product(other.above, s.capacity, s.weight))
+}
+
+// WithinPart reports whether s is at most the weighted part that its queue has of what two queues hold together, when
+// its queue now has the share own and the second has other.
+func (s Share) WithinPart(own, other Share) bool {
+	held := func(s Share) *big.Rat { return big.NewRat(s.above, max(s.capacity, 1)) }
+	part := new(big.Rat).Add(held(own), held(other))
+	return held(s).Cmp(part.Mul(part, big.NewRat(own.weight, own.weight+other.weight))) <= 0
+}
+
+// SetCapacity tells the tree the sum of the nodes, and what other schedulers' tasks take of it.
+//
+// A resource is saturated when next to none of it is left. A parent's share leaves such a resource out when it is
+// compared for work that does not ask for it. Otherwise one child that holds every GPU would starve its siblings of
+// CPU (Bhattacharya et al., "Hierarchical Scheduling for Diverse Datacenter Workloads", SoCC 2013).
+func (t *Tree) SetCapacity(capacity, foreign resource.Vector) {
+	saturated := make([]bool, 0, 16)
+	for i, amount := range capacity {
+		saturated = append(saturated, amount > 0 && amount-t.Root.held(i)-foreign.At(i) <= amount/20)
+	}
+	if slices.Equal(capacity, t.capacity) && slices.Equal(saturated, t.saturated) {
+		return
+	}
+	t.capacity, t.saturated = slices.Clone(capacity), slices.Clone(saturated)
+	for purpose := range t.orders {
+		t.orders[purpose].stale = true
+	}
+}
+
+// held is what counts in the queue's share: holds do, and terminating tasks do not.
+func (q *Queue) held(i int) int64 { return q.Ledger[resource.Live].At(i) + q.Ledger[resource.Held].At(i) }
+
+// Share is the queue's share with sign times change added, when it is compared for work that asks for asks.
+func (t *Tree) Share(q *Queue, asks, change resource.Vector, sign int64) Share {
+	share := Share{weight: q.Weight}
+	for i, capacity := range t.capacity {
+		above := q.held(i) + sign*change.At(i) - q.guarantee.At(i)
+		if above <= 0 || capacity == 0 || !t.names.Shared(i) || !q.leaf && t.saturated[i] && asks.At(i) == 0 {
+			continue
+		}
+		if s := (Share{above, capacity, q.Weight, float64(above) / (float64(capacity) * float64(q.Weight))}); s.Compare(share) > 0 {
+			share = s
+		}
+	}
+	return share
+}
+
+// FullShare is the queue's share over all resources, which no other reading of it exceeds.
+func (t *Tree) FullShare(q *Queue) Share { return t.Share(q, t.capacity, nil, 0) }
+
+// Within reports whether the queue has a guarantee, and with extra added stays within every amount that it names.
+func (q *Queue) Within(extra resource.Vector) bool {
+	return len(q.Guaranteed) > 0 && !slices.ContainsFunc(q.Guaranteed, func(g resource.Limit) bool {
+		return q.held(g.Resource)+extra.At(g.Resource) > g.Amount
+	})
+}
+
+// Guarantees reports whether request asks for a resource that the queue is guaranteed.
+func (q *Queue) Guarantees(request resource.Vector) bool {
+	return slices.ContainsFunc(q.Guaranteed, func(g resource.Limit) bool { return g.Amount > 0 && request.At(g.Resource) > 0 })
+}
+
+// Covers reports whether an amount asks for a guaranteed resource, and is by itself within the guarantee.
+func (q *Queue) Covers(amount resource.Vector) bool {
+	return q.Guarantees(amount) && !slices.ContainsFunc(q.Guaranteed, func(g resource.Limit) bool { return amount.At(g.Resource) > g.Amount })
+}
+
+// Surplus is what the queue holds above its guarantee.
+func (q *Queue) Surplus() resource.Vector {
+	surplus := q.Ledger.Total(resource.Live, resource.Held)
+	for i := range surplus {
+		surplus[i] = max(surplus[i]-q.guarantee.At(i), 0)
+	}
+	return surplus
+}
+
+// standing is where a queue ranks among its siblings.
+type standing struct {
+	below bool
+	share Share
+	// filled is how much of its guarantee a queue below it has. It keeps guarantees even when not all can be met.
+	filled float64
+}
+
+// standing ranks the queue for work that asks for asks. With nil it gives the best rank that any work could have.
+func (t *Tree) standing(q *Queue, asks resource.Vector) standing {
+	s := standing{share: t.Share(q, asks, nil, 0)}
+	if !q.Within(nil) {
+		return s
+	}
+	filled := 0.0
+	for _, g := range q.Guaranteed {
+		if held := q.held(g.Resource); g.Amount > 0 {
+			s.below = s.below || held < g.Amount && (asks == nil || asks.At(g.Resource) > 0)
+			filled = max(filled, float64(held)/float64(g.Amount))
+		}
+	}
+	if s.below {
+		s.filled = filled
+	}
+	return s
+}
+
+func (s *standing) compare(other *standing) int {
+	if s.below != other.below {
+		if s.below {
+			return -1
+		}
+		return 1
+	}
+	if order := s.share.Compare(other.share); order != 0 {
+		return order
+	}
+	return cmp.Compare(s.filled, other.filled)
+}
+
+// Ahead reports whether leaf a is served before leaf b, other things being equal.
+func (t *Tree) Ahead(a, b *Queue) bool {
+	a, b = Part(a, b)
+	sa, sb := t.standing(a, nil), t.standing(b, nil)
+	return cmp.Or(sa.compare(&sb), cmp.Compare(a.Path, b.Path)) < 0
+}

@@ -1,0 +1,221 @@
+// Package queue owns the tree of queues: what each is charged, how much it may still take, and whose turn it is. It
+// knows nothing of jobs or nodes, and is told the partition's capacity.
+package queue
+
+import (
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/allot-scheduler/allot/core/config"
+	"github.com/allot-scheduler/allot/core/internal/resource"
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+// Queue is one node of the tree. Its amounts and counts include its children's.
+type Queue struct {
+	Path     string
+	Parent   *Queue
+	Children []*Queue
+	Origin   allotv1.QueueOrigin
+	Spec     config.Queue
+	Policy   config.Policy
+	// Unusable says why the jobs of a draining queue start nothing.
+	Unusable string
+
+	Weight          int64
+	Guaranteed, Max []resource.Limit
+	// Capped is whether it or a queue above it has a max.
+	Capped bool
+
+	Ledger resource.Ledger
+	// Promised is the declared minimums that admitted jobs have not yet used.
+	Promised resource.Vector
+	// Signalled is what waiting tasks have asked an autoscaler for, beyond their jobs' promises.
+	Signalled resource.Vector
+	Demand    resource.Sum
+
+	Jobs, AdmittedJobs, RunningTasks, WaitingTasks int
+
+	depth     int
+	guarantee resource.Vector
+	leaf      bool
+	seats     [purposes]seat
+}
+
+// Tree is a partition's queues. It is built anew when their definitions change.
+type Tree struct {
+	Root *Queue
+	// Warnings name the declared queues that are not in force as declared.
+	Warnings []string
+
+	names     *resource.Names
+	byPath    map[string]*Queue
+	defaults  map[string]string
+	capacity  resource.Vector
+	saturated []bool
+	orders    [purposes]Order
+}
+
+// NewTree builds the tree of a configuration and of the queues that a shim has declared.
+func NewTree(names *resource.Names, partition config.Partition, declared map[string]*allotv1.Queue) *Tree {
+	t := &Tree{names: names, byPath: map[string]*Queue{}, defaults: map[string]string{}}
+	t.Root = &Queue{Origin: allotv1.QueueOrigin_QUEUE_ORIGIN_CONFIGURED, Weight: 1, Policy: config.DefaultPolicy().With(partition.Controls)}
+	for purpose := range t.orders {
+		t.orders[purpose] = Order{tree: t, purpose: Purpose(purpose)}
+	}
+	t.configure(t.Root, partition.Queues)
+	t.declare(declared)
+	for namespace, path := range partition.DefaultQueues {
+		t.defaults[namespace] = path
+	}
+	return t
+}
+
+func (t *Tree) configure(parent *Queue, specs []config.Queue) {
+	for _, spec := range specs {
+		q := t.add(parent, strings.TrimPrefix(parent.Path+"."+spec.Name, "."), spec, allotv1.QueueOrigin_QUEUE_ORIGIN_CONFIGURED)
+		t.byPath[q.Path], parent.leaf = q, false
+		t.configure(q, spec.Queues)
+	}
+}
+
+func (t *Tree) add(parent *Queue, path string, spec config.Queue, origin allotv1.QueueOrigin) *Queue {
+	q := &Queue{
+		Path: path, Parent: parent, Origin: origin, Spec: spec, Policy: parent.Policy.With(spec.Controls),
+		Weight: int64(max(spec.Weight, 1)), Guaranteed: t.names.Limits(spec.Guaranteed), Max: t.names.Limits(spec.Max),
+		Capped: parent.Capped || len(spec.Max) > 0, depth: parent.depth + 1, leaf: true,
+	}
+	for _, g := range q.Guaranteed {
+		q.guarantee.Grow(g.Resource + 1)
+		q.guarantee[g.Resource] = g.Amount
+	}
+	for purpose := range q.seats {
+		q.seats[purpose].queue = q
+	}
+	parent.Children = append(parent.Children, q)
+	return q
+}
+
+// Release lets go of the resource names that the tree holds.
+func (t *Tree) Release() {
+	for q := range t.Root.All() {
+		t.names.ReleaseLimits(q.Guaranteed)
+		t.names.ReleaseLimits(q.Max)
+	}
+}
+
+// All yields the queue and all below it, each parent before its children.
+func (q *Queue) All() iter.Seq[*Queue] {
+	return func(yield func(*Queue) bool) { q.walk(yield) }
+}
+
+func (q *Queue) walk(yield func(*Queue) bool) bool {
+	return yield(q) && !slices.ContainsFunc(q.Children, func(child *Queue) bool { return !child.walk(yield) })
+}
+
+// Leaf reports whether jobs can be in the queue.
+func (q *Queue) Leaf() bool { return q.leaf }
+
+// Under reports whether q is the other queue or below it.
+func (q *Queue) Under(other *Queue) bool {
+	for q.depth > other.depth {
+		q = q.Parent
+	}
+	return q == other
+}
+
+// Part returns the siblings at which the paths to two different leaves part.
+func Part(a, b *Queue) (*Queue, *Queue) {
+	for a.Parent != b.Parent {
+		if a.depth >= b.depth {
+			a = a.Parent
+		} else {
+			b = b.Parent
+		}
+	}
+	return a, b
+}
+
+// Home returns the leaf for a job. A job that cannot use the queue that it names gets a draining one, in which its
+// running tasks are still charged. So a removed queue and one that never existed are the same thing.
+func (t *Tree) Home(namespace, path string) *Queue {
+	if path == "" {
+		path = t.defaults[namespace]
+	}
+	if q := t.byPath["default"]; path == "" && q != nil && q.leaf && q.opensTo(namespace) {
+		return q
+	}
+	if path == "" {
+		return t.extra(t.Root, "@"+namespace, allotv1.QueueOrigin_QUEUE_ORIGIN_AUTOMATIC, "")
+	}
+	q, draining := t.byPath[path], allotv1.QueueOrigin_QUEUE_ORIGIN_DRAINING
+	switch {
+	case q == nil || !q.defined():
+		// What still runs in a removed queue counts against the nearest parent that remains.
+		parent := t.Root
+		for at := strings.LastIndexByte(path, '.'); at > 0 && parent == t.Root; at = strings.LastIndexByte(path[:at], '.') {
+			if above := t.byPath[path[:at]]; above != nil && !above.leaf && above.opensTo(namespace) {
+				parent = above
+			}
+		}
+		if parent == t.Root {
+			return t.extra(parent, path+" (unknown)", draining, fmt.Sprintf("queue %q does not exist", path))
+		}
+		return t.extra(parent, path+" (removed)", draining, fmt.Sprintf("queue %q does not exist", path))
+	case !q.opensTo(namespace):
+		return t.extra(t.Root, path+" (denied)", draining, fmt.Sprintf("queue %q is not open to the job's namespace", path))
+	case !q.leaf:
+		return t.extra(q, path+" (not a leaf)", draining, fmt.Sprintf("queue %q is a parent, and only leaves take jobs", path))
+	}
+	return q
+}
+
+func (q *Queue) defined() bool { return q.Origin <= allotv1.QueueOrigin_QUEUE_ORIGIN_DECLARED }
+
+// extra returns a leaf that exists only while it has jobs. Such leaves reclaim from nobody.
+func (t *Tree) extra(parent *Queue, path string, origin allotv1.QueueOrigin, unusable string) *Queue {
+	q := t.byPath["\x00"+path]
+	if q == nil {
+		q = t.add(parent, path, config.Queue{}, origin)
+		q.Unusable, t.byPath["\x00"+path] = unusable, q
+	}
+	return q
+}
+
+// Reclaims reports whether the leaf's jobs may take from other queues.
+func (q *Queue) Reclaims() bool { return q.defined() }
+
+// Prune removes a leaf that existed only for jobs and has none left, and reports whether it did.
+func (t *Tree) Prune(q *Queue) bool {
+	if q.defined() || q.Jobs > 0 {
+		return false
+	}
+	for purpose := range t.orders {
+		t.orders[purpose].Remove(q)
+	}
+	q.Parent.Children = slices.DeleteFunc(q.Parent.Children, func(child *Queue) bool { return child == q })
+	delete(t.byPath, "\x00"+q.Path)
+	return true
+}
+
+func (q *Queue) opensTo(namespace string) bool {
+	for ; q != nil; q = q.Parent {
+		if len(q.Spec.Namespaces) > 0 && !slices.Contains(q.Spec.Namespaces, namespace) {
+			return false
+		}
+	}
+	return true
+}
+
+// LeavesFor yields the paths that a namespace's jobs could name.
+func (t *Tree) LeavesFor(namespace string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for q := range t.Root.All() {
+			if q.leaf && q.defined() && q.opensTo(namespace) && !yield(q.Path) {
+				return
+			}
+		}
+	}
+}
