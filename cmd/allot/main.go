@@ -40,6 +40,7 @@ func newRootCommand() *cobra.Command {
 	}
 	root.AddCommand(
 		newVersionCommand(),
+		newKubeCommand(),
 		newGetCommand(),
 		newExplainCommand(),
 		newConfigCommand(),

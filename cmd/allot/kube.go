@@ -1,0 +1,71 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"net"
+
+	"github.com/go-logr/zapr"
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+	"github.com/allot-scheduler/allot/shim/kube"
+)
+
+func newKubeCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "kube",
+		Short: "Connect a Kubernetes cluster to a core",
+		Long: `Tell a core of a cluster's nodes and pods, and bind and evict pods as it decides.
+Only pods that name Allot as their scheduler are touched. The core may start before or after.`,
+		Example: `  # In a pod, with its service account
+  allot kube --core allot-core:9410
+
+  # From outside the cluster, as the only replica
+  allot kube --kubeconfig ~/.kube/config --leader-elect=false`,
+		Args: cobra.NoArgs,
+	}
+	var opts kube.Options
+	flags := command.Flags()
+	flags.StringVar(&opts.Core, "core", defaultCoreAddress, "`address` of the core")
+	flags.StringVar(&opts.Partition, "partition", allotv1.DefaultPartition, "`name` of the partition that this cluster is")
+	flags.StringSliceVar(&opts.SchedulerNames, "scheduler-name", []string{kube.DefaultSchedulerName}, "schedule the pods that give one of these `names`")
+	kubeconfig := flags.String("kubeconfig", "", "`file` that leads to the cluster (default: the pod's service account)")
+	elect := flags.Bool("leader-elect", true, "schedule only while holding a Lease, so that replicas can stand by")
+	httpAddress := flags.String("http", "127.0.0.1:9412", "`address` for /metrics, /healthz and /readyz")
+	newLog := logFlags(command)
+
+	command.RunE = func(command *cobra.Command, _ []string) (err error) {
+		opts.Log = newLog()
+		klog.SetLogger(zapr.NewLogger(opts.Log))
+		// Whichever cluster ~/.kube/config happens to name is not one to start scheduling on unasked.
+		cluster := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(
+			&clientcmd.ClientConfigLoadingRules{ExplicitPath: *kubeconfig}, &clientcmd.ConfigOverrides{})
+		if opts.Cluster, err = cluster.ClientConfig(); clientcmd.IsEmptyConfig(err) {
+			return errors.New("no cluster is configured: run in a pod, or give --kubeconfig a file with a current context")
+		} else if err != nil {
+			return fmt.Errorf("--kubeconfig: %w", err)
+		}
+		if *elect {
+			if opts.LeaseNamespace, _, err = cluster.Namespace(); err != nil {
+				return fmt.Errorf("--kubeconfig: %w", err)
+			}
+		}
+		shim, err := kube.New(opts)
+		if err != nil {
+			return exitError{err, exitUsage}
+		}
+		listener, err := net.Listen("tcp", *httpAddress)
+		if err != nil {
+			return fmt.Errorf("--http: %w", err)
+		}
+		servers, ctx := errgroup.WithContext(command.Context())
+		servers.Go(func() error { return serveHTTP(ctx, listener, shim.Handler()) })
+		servers.Go(func() error { return shim.Run(ctx) })
+		return servers.Wait()
+	}
+	return command
+}

@@ -1,0 +1,153 @@
+// Package workload is the shim's job model: which job a pod is in, what the pod says of that job, and the one
+// description that follows from all of a job's pods in whatever order they were seen. Another scheduler's way of
+// stating a job is a translation onto Member. Nothing here does I/O or is safe for concurrent use.
+package workload
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/allot-scheduler/allot/shim/kube/internal/translate"
+)
+
+// The labels and annotations that a pod's author writes.
+const (
+	prefix = "allot.dev/"
+
+	queueLabel = prefix + "queue"
+	jobLabel   = prefix + "job"
+	roleLabel  = prefix + "role"
+
+	minMembersKey        = prefix + "min-members"
+	minPerRoleKey        = prefix + "min-members-per-role"
+	minResourcesKey      = prefix + "min-resources"
+	topologyRequiredKey  = prefix + "topology-required"
+	topologyPreferredKey = prefix + "topology-preferred"
+	reclaimKey           = prefix + "reclaim"
+	leaderKey            = prefix + "leader"
+)
+
+// MaxOwners bounds the walk from a pod through the pods that own it, which may own each other.
+const MaxOwners = 8
+
+// Job names a job.
+type Job struct {
+	// ID stays the same when a controller makes the job's pods again.
+	ID        string
+	Namespace string
+	Name      string
+}
+
+// Member is all that one pod says of its job and of its own part in it. Equal pods give == Members.
+type Member struct {
+	Job   Job
+	Role  string
+	Terms Terms
+	// Controller tells apart the runs of a job whose name is used again.
+	Controller types.UID
+}
+
+// Of reads a pod. What it leaves unsaid of its job and queue comes from the pod that owns it, which find looks up.
+func Of(pod *corev1.Pod, find func(types.UID) *corev1.Pod) Member {
+	m := Member{Role: pod.Labels[roleLabel], Terms: termsOf(pod)}
+	if controller := metav1.GetControllerOfNoCopy(pod); controller != nil {
+		m.Controller = controller.UID
+	}
+	label, top := pod.Labels[jobLabel], pod
+	for range MaxOwners {
+		ref := OwningPod(top)
+		if ref == nil {
+			break
+		}
+		owner := find(ref.UID)
+		if owner == nil || owner.Namespace != pod.Namespace {
+			break
+		}
+		label, top = cmp.Or(label, owner.Labels[jobLabel]), owner
+		m.Terms.Queue = cmp.Or(m.Terms.Queue, owner.Labels[queueLabel])
+	}
+	// A label's value has no slash, so these two kinds of id never meet.
+	m.Job = Job{ID: pod.Namespace + "/" + label, Namespace: pod.Namespace, Name: label}
+	if label == "" {
+		kind, name := "Pod", top.Name
+		if owner := cmp.Or(metav1.GetControllerOfNoCopy(top), OwningPod(top)); owner != nil {
+			kind, name = translate.Clip(owner.Kind, 256), translate.Clip(owner.Name, 512)
+		}
+		m.Job.ID, m.Job.Name = pod.Namespace+"/"+kind+"/"+name, name
+	}
+	return m
+}
+
+// OwningPod returns the reference to the pod that owns this one, as a Spark driver owns its executors, or nil.
+// A pod that has a controller belongs to that alone.
+func OwningPod(pod *corev1.Pod) *metav1.OwnerReference {
+	controller := metav1.GetControllerOfNoCopy(pod)
+	for i := range pod.OwnerReferences {
+		ref := &pod.OwnerReferences[i]
+		if ref.Kind == "Pod" && ref.APIVersion == "v1" && (controller == nil || ref.UID == controller.UID) {
+			return ref
+		}
+	}
+	return nil
+}
+
+// Leads reports whether the pod is its job's leader: as it says, or else if it owns other pods.
+func (m *Member) Leads(ownsPods bool) bool {
+	if leads, err := parseBool(m.Terms.Leader); m.Terms.Leader != "" && err == nil {
+		return leads
+	}
+	return ownsPods
+}
+
+func isLabel(key string) bool { return key == queueLabel || key == jobLabel || key == roleLabel }
+
+func termsOf(pod *corev1.Pod) Terms {
+	t := Terms{Queue: pod.Labels[queueLabel]}
+	// A mistyped key would otherwise start a gang piecemeal or in the wrong queue, and nobody would be told.
+	stray := func(format, key string) { t.Fault = least(t.Fault, fmt.Sprintf(format, key)) }
+	for key, value := range pod.Annotations {
+		switch field := t.annotation(key); {
+		case !strings.HasPrefix(key, prefix):
+		case isLabel(key):
+			if pod.Labels[key] != value {
+				stray("%s is set as an annotation, and must be a label", key)
+			}
+		case field == nil:
+			stray("annotation %s is not one that Allot knows", key)
+		case strings.TrimSpace(value) == "":
+			stray("annotation %s is empty", key)
+		default:
+			*field = strings.TrimSpace(value)
+		}
+	}
+	for key, value := range pod.Labels {
+		switch field := t.annotation(key); {
+		case !strings.HasPrefix(key, prefix) || isLabel(key):
+		case field == nil:
+			stray("label %s is not one that Allot knows", key)
+		case *field != value:
+			stray("%s is set as a label, and must be an annotation", key)
+		}
+	}
+	if pod.Spec.Priority != nil {
+		t.Priority = *pod.Spec.Priority
+	}
+	if pod.Spec.ActiveDeadlineSeconds != nil {
+		t.RunTimeMs = *pod.Spec.ActiveDeadlineSeconds * 1000
+	}
+	t.NeverEvicts = pod.Spec.PreemptionPolicy != nil && *pod.Spec.PreemptionPolicy == corev1.PreemptNever
+	return t
+}
+
+// least chooses between two faults in a way that does not depend on which was found first.
+func least(a, b string) string {
+	if a == "" || b == "" {
+		return a + b
+	}
+	return min(a, b)
+}

@@ -1,0 +1,185 @@
+package workload
+
+import (
+	"cmp"
+	"container/heap"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+// Stage is how far a pod has come.
+type Stage uint8
+
+// A pod is live until it has ended, one way or the other.
+const (
+	Live Stage = iota
+	Succeeded
+	Failed
+)
+
+// Roster holds the visible pods of one job. It keeps pods that say the same together, so that its work follows the
+// number of different statements and not the job's size. The zero Roster is empty.
+type Roster struct {
+	cohorts map[cohortKey]*cohort
+	live    int
+	// runs are the controllers that have had a live pod since the job last had none. The finished pods of any other
+	// are left from an earlier job of this name, and would let the gang start below its minimum.
+	runs    map[types.UID]bool
+	changed bool
+}
+
+type cohortKey struct {
+	Member
+	stage Stage
+}
+
+type cohort struct {
+	cohortKey
+	seats seats
+	fault string
+	// collected counts the pods that succeeded and have been deleted since.
+	collected int32
+}
+
+// Seat is one pod's place in a Roster.
+type Seat struct {
+	cohort    *cohort
+	createdMs int64
+	name      string
+	index     int
+}
+
+// Member returns what the pod said when it took the seat.
+func (s *Seat) Member() *Member { return &s.cohort.Member }
+
+// Stage returns how far the pod had come when it took the seat.
+func (s *Seat) Stage() Stage { return s.cohort.stage }
+
+// Add seats a pod.
+func (r *Roster) Add(m Member, stage Stage, createdMs int64, name string) *Seat {
+	if r.cohorts == nil {
+		r.cohorts, r.runs = map[cohortKey]*cohort{}, map[types.UID]bool{}
+	}
+	key := cohortKey{m, stage}
+	c := r.cohorts[key]
+	if c == nil {
+		c = &cohort{cohortKey: key}
+		_, c.fault = m.Terms.parse()
+		r.cohorts[key] = c
+	}
+	if stage == Live {
+		r.live++
+		r.runs[m.Controller] = true
+	}
+	seat := &Seat{cohort: c, createdMs: createdMs, name: name}
+	heap.Push(&c.seats, seat)
+	r.changed = r.changed || seat.index == 0 || stage == Succeeded
+	return seat
+}
+
+// Remove gives up a seat. For a pod that only moves to another seat, call Add first. A deleted pod that had succeeded
+// is still counted for as long as the job has live pods.
+func (r *Roster) Remove(seat *Seat, deleted bool) {
+	c := seat.cohort
+	r.changed = r.changed || seat.index == 0 || c.stage == Succeeded
+	heap.Remove(&c.seats, seat.index)
+	if deleted && c.stage == Succeeded && r.runs[c.Controller] {
+		c.collected++
+	}
+	if len(c.seats) == 0 && c.collected == 0 {
+		delete(r.cohorts, c.cohortKey)
+	}
+	if c.stage != Live {
+		return
+	}
+	if r.live--; r.live == 0 {
+		clear(r.runs)
+		maps.DeleteFunc(r.cohorts, func(_ cohortKey, c *cohort) bool {
+			c.collected = 0
+			return len(c.seats) == 0
+		})
+	}
+}
+
+// Live reports whether any pod is live.
+func (r *Roster) Live() bool { return r.live > 0 }
+
+// Empty reports whether no pod is seated.
+func (r *Roster) Empty() bool { return len(r.cohorts) == 0 }
+
+// Changed reports whether Describe may answer differently than it last did.
+func (r *Roster) Changed() bool { return r.changed }
+
+// Describe returns the job, which must be live. A fault says why none of its pods may start.
+func (r *Roster) Describe() (job *allotv1.Job, fault string) {
+	r.changed = false
+	var live []*cohort
+	for _, c := range r.cohorts {
+		if c.stage == Live {
+			live, fault = append(live, c), least(fault, c.fault)
+		}
+	}
+	slices.SortFunc(live, func(a, b *cohort) int { return compareAge(a.seats[0], b.seats[0]) })
+	oldest := live[0]
+	terms := oldest.Terms
+	for _, c := range live[1:] {
+		terms.merge(c.Terms)
+	}
+	job, _ = terms.parse()
+	job.Id, job.Namespace, job.Name = oldest.Job.ID, oldest.Job.Namespace, oldest.Job.Name
+	job.CreatedMs = oldest.seats[0].createdMs
+	for _, c := range r.cohorts {
+		if r.runs[c.Controller] {
+			c.addHistory(job)
+		}
+	}
+	return job, fault
+}
+
+// addHistory gives the job the age and the successes of the cohort.
+func (c *cohort) addHistory(job *allotv1.Job) {
+	if len(c.seats) > 0 {
+		job.CreatedMs = min(job.CreatedMs, c.seats[0].createdMs)
+	}
+	if c.stage != Succeeded {
+		return
+	}
+	count := int32(len(c.seats)) + c.collected
+	job.Succeeded += count
+	for _, role := range job.Roles {
+		if role.Name == c.Role {
+			role.Succeeded += count
+		}
+	}
+}
+
+func compareAge(a, b *Seat) int {
+	return cmp.Or(cmp.Compare(a.createdMs, b.createdMs), cmp.Compare(a.name, b.name))
+}
+
+// seats is a heap with the oldest on top.
+type seats []*Seat
+
+func (s seats) Len() int           { return len(s) }
+func (s seats) Less(i, j int) bool { return compareAge(s[i], s[j]) < 0 }
+
+func (s seats) Swap(i, j int) {
+	s[i], s[j] = s[j], s[i]
+	s[i].index, s[j].index = i, j
+}
+
+func (s *seats) Push(seat any) {
+	seat.(*Seat).index = len(*s)
+	*s = append(*s, seat.(*Seat))
+}
+
+func (s *seats) Pop() any {
+	last := len(*s) - 1
+	seat := (*s)[last]
+	*s = slices.Delete(*s, last, last+1)
+	return seat
+}

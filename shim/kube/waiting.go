@@ -1,0 +1,185 @@
+package kube
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"go.uber.org/zap"
+	"k8s.io/apimachinery/pkg/types"
+
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+	"github.com/allot-scheduler/allot/shim"
+)
+
+// reviewDelay gathers the changes to a group, so that a large job is not gone through once for each of its pods. It
+// also lets a bind and the new reason that goes with it both arrive.
+const reviewDelay = 100 * time.Millisecond
+
+// group is a job's pods of one shape that have no node, which is what the core gives a reason for.
+type group struct {
+	job   *job
+	shape shim.Shape
+	pods  set[*pod]
+	// decision is the core's latest. Until there is one, as after a restart, the pods go on saying what they say.
+	decision *allotv1.Waiting
+	// reviewing says that a review is due.
+	reviewing bool
+}
+
+func (s *Shim) joinGroup(p *pod, shape shim.Shape) {
+	if p.group != nil && p.group.shape == shape {
+		s.considerStatus(p)
+		return
+	}
+	s.leaveGroup(p)
+	j := p.job
+	if p.group = j.groups[shape]; p.group == nil {
+		if j.groups == nil {
+			j.groups = map[shim.Shape]*group{}
+		}
+		p.group = &group{job: j, shape: shape, pods: set[*pod]{}}
+		j.groups[shape] = p.group
+	}
+	p.group.pods[p] = struct{}{}
+	p.status.asks = asksForNodes(p.Pod)
+	if p.group.decision != nil || j.rejection != "" {
+		s.reviewSoon(p.group)
+	}
+}
+
+func (s *Shim) leaveGroup(p *pod) {
+	g := p.group
+	if g == nil {
+		return
+	}
+	delete(g.pods, p)
+	if len(g.pods) == 0 {
+		delete(g.job.groups, g.shape)
+	} else if p.status.asks {
+		s.reviewSoon(g) // Another may have to ask in its place.
+	}
+	p.group, p.rejection, p.status.verdict = nil, "", nil
+}
+
+func (s *Shim) onWaiting(w shim.Waiting) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if j := s.jobs[w.Job]; j != nil && j.groups[w.Shape] != nil {
+		j.groups[w.Shape].decision = w.Waiting
+		s.reviewSoon(j.groups[w.Shape])
+	}
+}
+
+// onRejected shows on the pods concerned that the core turned a fact down, since it cannot give a reason for what it
+// does not have.
+func (s *Shim) onRejected(r shim.Rejection) {
+	s.metrics.rejections.Inc()
+	s.log.Warn("the core turned a fact down", zap.Stringer("kind", r.Kind), zap.String("id", r.ID),
+		zap.String("field", r.Field), zap.String("why", r.Message))
+	message := "Allot cannot take this pod: " + r.Field + ": " + r.Message
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if j := s.jobs[r.ID]; r.Kind == shim.KindJob && j != nil {
+		j.rejection = message
+		s.reviewJob(j)
+	}
+	// A task that shares its job's fault is cleared with the job.
+	if p := s.pods[types.UID(r.ID)]; r.Kind == shim.KindTask && p != nil && p.group != nil && !strings.HasPrefix(r.Field, "job") {
+		p.rejection = message
+		s.reviewSoon(p.group)
+	}
+}
+
+// forgetRejections starts a session with none. Its core may take what the last one did not, and says so again if not.
+func (s *Shim) forgetRejections() {
+	for _, j := range s.jobs {
+		j.rejection = ""
+		for _, g := range j.groups {
+			for p := range g.pods {
+				p.rejection = ""
+			}
+		}
+	}
+}
+
+func (s *Shim) reviewJob(j *job) {
+	for _, g := range j.groups {
+		s.reviewSoon(g)
+	}
+}
+
+func (s *Shim) reviewSoon(g *group) {
+	if g.reviewing {
+		return
+	}
+	g.reviewing = true
+	time.AfterFunc(reviewDelay, func() { s.locked(func() { s.review(g) }) })
+}
+
+// review decides what each pod of a group should say.
+func (s *Shim) review(g *group) {
+	g.reviewing = false
+	nominations := map[types.UID]string{}
+	for _, a := range g.decision.GetNominations() {
+		nominations[types.UID(a.Task)] = a.Node
+	}
+	var candidates []*pod
+	for p := range g.pods {
+		p.status.nominated = nominations[p.UID]
+		if p.binding || p.status.nominated != "" || p.rejection != "" || g.job.rejection != "" {
+			p.status.asks = false
+		} else {
+			candidates = append(candidates, p)
+		}
+	}
+	if g.decision != nil {
+		chooseAskers(candidates, int(g.decision.WantsNodes))
+	}
+	asking, quiet := verdicts(g.decision)
+	for p := range g.pods {
+		switch rejection := cmp.Or(g.job.rejection, p.rejection); {
+		case rejection != "":
+			p.status.verdict, p.status.nominated = newVerdict(rejectedReason, rejection, nil), ""
+		case p.status.asks:
+			p.status.verdict = asking
+		default:
+			p.status.verdict = quiet
+		}
+		s.considerStatus(p)
+	}
+}
+
+// chooseAskers has exactly count pods ask for nodes, or all. Those that do already go on, so that an autoscaler does
+// not see its demand move about, and then the oldest begin.
+func chooseAskers(pods []*pod, count int) {
+	asking := 0
+	for _, p := range pods {
+		if p.status.asks {
+			asking++
+		}
+	}
+	if asking == count {
+		return
+	}
+	if 0 < count && count < len(pods) {
+		slices.SortFunc(pods, func(a, b *pod) int {
+			return cmp.Or(trueFirst(asksForNodes(a.Pod), asksForNodes(b.Pod)), trueFirst(a.status.asks, b.status.asks),
+				a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+		})
+	}
+	for i, p := range pods {
+		p.status.asks = i < count
+	}
+}
+
+func trueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
+}
