@@ -13,14 +13,16 @@ const (
 	softSpreadScore = -20
 )
 
-// choice is the best node seen so far.
+// choice is the first few nodes, in the partition's order, among those with the highest score so far.
 type choice struct {
-	node  *Node
 	score int
+	nodes [maxLookahead]*Node
+	count int
 }
 
-// Best returns the node that the task should have, or nil if none takes it: the one that its preferences score
-// highest, and among those the first in the partition's order.
+// Best returns the node that the task should have, or nil if none takes it. Among the nodes that its preferences score
+// highest, that is the first in the partition's order, unless the task would strand accelerators there and fewer on one
+// of the next few.
 func (c *Cluster) Best(a *Ask) *Node {
 	f := c.compute(a.Shape.filter)
 	best := choice{score: math.MinInt}
@@ -30,7 +32,7 @@ func (c *Cluster) Best(a *Ask) *Node {
 				best.offer(n, f.tierOf(n).score+c.score(a, n))
 			}
 		}
-		return best.node
+		return c.leastStranding(best.nodes[:best.count], a.Shape.Request)
 	}
 	ceiling := a.Shape.highestScore()
 	for _, t := range f.tiers {
@@ -38,16 +40,27 @@ func (c *Cluster) Best(a *Ask) *Node {
 			c.searchTier(a, t, t.score+ceiling, &best)
 		}
 	}
-	return best.node
+	return c.leastStranding(best.nodes[:best.count], a.Shape.Request)
 }
 
 func (best *choice) offer(n *Node, score int) {
-	if score > best.score || score == best.score && n.Before(best.node) {
-		*best = choice{n, score}
+	if score < best.score {
+		return
+	}
+	if score > best.score {
+		best.score, best.count = score, 0
+	}
+	at := best.count
+	for at > 0 && n.Before(best.nodes[at-1]) {
+		at--
+	}
+	if at < maxLookahead {
+		copy(best.nodes[at+1:], best.nodes[at:best.count])
+		best.nodes[at], best.count = n, min(best.count+1, maxLookahead)
 	}
 }
 
-// searchTier walks the index until it meets a node with the highest score that there can be.
+// searchTier walks the index until no later node can be chosen.
 func (c *Cluster) searchTier(a *Ask, t *tier, ceiling int, best *choice) {
 	need := openMark | t.bit
 	for _, d := range a.Within {
@@ -63,7 +76,7 @@ func (c *Cluster) searchTier(a *Ask, t *tier, ceiling int, best *choice) {
 			break
 		}
 	}
-	var outsideTier, outsideDomain, repelled int
+	var outsideTier, outsideDomain, repelled, highest int
 	request := a.Shape.Request
 	c.Steps += 4
 	c.index.tree.Search(nil, func(free []int64, marks uint64) bool {
@@ -78,7 +91,11 @@ func (c *Cluster) searchTier(a *Ask, t *tier, ceiling int, best *choice) {
 		case NoMiss:
 			score := t.score + c.score(a, n)
 			best.offer(n, score)
-			return score < ceiling
+			if score < ceiling {
+				return true
+			}
+			highest++
+			return highest < c.lookahead() && c.strands(n, request) > 0
 		case MissTopology:
 			outsideDomain++
 		case MissAntiAffinity, MissRepelled:

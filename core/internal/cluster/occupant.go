@@ -22,18 +22,39 @@ type Occupant struct {
 
 // Put places an occupant that is on no node. It checks nothing.
 func (c *Cluster) Put(o *Occupant, n *Node, charge resource.Charge) {
-	o.Node, o.Charge, o.at = n, charge, int32(len(n.Occupants))
-	n.Occupants = append(n.Occupants, o)
-	if o.next = o.Labels.placed; o.next != nil {
-		o.next.previous = o
-	}
-	o.Labels.placed = o
+	o.link(n, charge)
 	c.occupy(o, 1)
 }
 
 // Lift takes an occupant off its node.
 func (c *Cluster) Lift(o *Occupant) {
 	c.occupy(o, -1)
+	o.unlink()
+}
+
+// Suppose is a quick Put on a present node, for a search that keeps its own account of room: only Relations sees the
+// occupant. Retract must undo it before anything else is asked or changed.
+func (c *Cluster) Suppose(o *Occupant, n *Node) {
+	o.link(n, resource.Live)
+	c.relate(o, 1)
+}
+
+// Retract undoes Suppose.
+func (c *Cluster) Retract(o *Occupant) {
+	c.relate(o, -1)
+	o.unlink()
+}
+
+func (o *Occupant) link(n *Node, charge resource.Charge) {
+	o.Node, o.Charge, o.at = n, charge, int32(len(n.Occupants))
+	n.Occupants = append(n.Occupants, o)
+	if o.next = o.Labels.placed; o.next != nil {
+		o.next.previous = o
+	}
+	o.Labels.placed = o
+}
+
+func (o *Occupant) unlink() {
 	n, end := o.Node, len(o.Node.Occupants)-1
 	n.Occupants[o.at], n.Occupants[end].at = n.Occupants[end], o.at
 	n.Occupants[end], n.Occupants = nil, n.Occupants[:end]

@@ -1,0 +1,51 @@
+package cluster
+
+import "github.com/allot-scheduler/allot/core/internal/resource"
+
+const (
+	// maxLookahead is where looking further stops packing better, because it breaks into empty nodes sooner.
+	maxLookahead = 8
+	// leanest is the part of its node's CPU and memory per accelerator that an accelerator needs to be of use.
+	leanest = 2.0 / 3
+)
+
+// lookahead is how many nodes a task may try in search of one on which it strands nothing. As many can be left partly
+// used at once, which a small cluster cannot afford.
+func (c *Cluster) lookahead() int { return min(1+c.Len()/16, maxLookahead) }
+
+// leastStranding returns the first of the nodes on which a request strands the least, or nil if there are none.
+func (c *Cluster) leastStranding(nodes []*Node, request resource.Vector) (best *Node) {
+	if nodes = nodes[:min(len(nodes), c.lookahead())]; len(nodes) == 1 {
+		return nodes[0]
+	}
+	var least float64
+	for _, n := range nodes {
+		if stranded := c.strands(n, request); best == nil || stranded < least {
+			best, least = n, stranded
+		}
+	}
+	return best
+}
+
+// strands is how many more of a node's free accelerators a request would leave with too little CPU or memory. A
+// partition that spreads does not care.
+func (c *Cluster) strands(n *Node, request resource.Vector) float64 {
+	if len(n.accelerators) == 0 || c.index.spread {
+		return 0
+	}
+	return max(n.stranded(request)-n.stranded(nil), 0)
+}
+
+func (n *Node) stranded(less resource.Vector) float64 {
+	var all, free int64
+	for _, i := range n.accelerators {
+		all, free = all+n.Capacity[i], free+n.Free[i]-less.At(i)
+	}
+	fed := 1.0
+	for _, i := range [...]int{resource.CPU, resource.Memory} {
+		if capacity := n.Capacity.At(i); capacity > 0 {
+			fed = min(fed, float64(max(n.Free[i]-less.At(i), 0))/float64(capacity)/leanest)
+		}
+	}
+	return max(float64(free)-float64(fed*float64(all)), 0)
+}
