@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// Timeout is how long a gang keeps its nodes while its volumes are made. kube-scheduler waits as long.
-	Timeout = 10 * time.Minute
+	// timeout is how long a gang keeps its nodes while its volumes are made. kube-scheduler waits as long.
+	timeout = 10 * time.Minute
 	// poll is how often a waiting gang reads the caches.
 	poll = 100 * time.Millisecond
 )
@@ -40,7 +40,8 @@ type step struct {
 }
 
 // Prepare binds or provisions a gang's claims, and waits until every member's volumes are usable on its node. It
-// writes nothing unless it has found a way for all of them. With an error it says which member is to blame.
+// writes nothing unless it has found a way for all of them. With an error it says which member is to blame. The caller
+// ends ctx if a member goes.
 func (v *Volumes) Prepare(ctx context.Context, gang []Placement) (member int, err error) {
 	steps, member, err := v.reserve(gang)
 	defer v.release(steps)
@@ -53,7 +54,7 @@ func (v *Volumes) Prepare(ctx context.Context, gang []Placement) (member int, er
 		}
 	}
 	var pending string
-	err = wait.PollUntilContextTimeout(ctx, poll, Timeout, true, func(context.Context) (bool, error) {
+	err = wait.PollUntilContextTimeout(ctx, poll, timeout, true, func(context.Context) (bool, error) {
 		pending = ""
 		for i, placement := range slices.Backward(gang) {
 			claim, err := v.pending(placement, steps)
@@ -67,7 +68,7 @@ func (v *Volumes) Prepare(ctx context.Context, gang []Placement) (member int, er
 		return pending == "", nil
 	})
 	if ctx.Err() == nil && wait.Interrupted(err) {
-		err = fmt.Errorf("persistent volume claim %s got no volume within %s", pending, Timeout)
+		err = fmt.Errorf("persistent volume claim %s got no volume within %s", pending, timeout)
 	}
 	return member, err
 }
@@ -162,9 +163,6 @@ func (v *Volumes) write(ctx context.Context, s step, node string) error {
 
 // pending names a claim of a member that is still on its way to being bound, if there is one.
 func (v *Volumes) pending(placement Placement, steps []step) (claim string, err error) {
-	if pod := get[corev1.Pod](v.pods, placement.Pod.Namespace+"/"+placement.Pod.Name); pod == nil || pod.UID != placement.Pod.UID || pod.DeletionTimestamp != nil {
-		return "", errors.New("the pod was deleted while volumes were prepared")
-	}
 	uses, _ := v.uses(placement.Pod)
 	for _, u := range uses {
 		if bound(u.claim) && u.volume != nil || u.claim.DeletionTimestamp != nil || u.claim.Status.Phase == corev1.ClaimLost {

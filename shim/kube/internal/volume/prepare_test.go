@@ -130,9 +130,6 @@ func TestProvisioningThatGoesWrongEndsTheWait(t *testing.T) {
 		"is being deleted": {func(f *fixture) {
 			f.editClaim("data", func(claim *corev1.PersistentVolumeClaim) { claim.DeletionTimestamp = new(metav1.Now()) })
 		}, false},
-		"pod was deleted": {func(f *fixture) {
-			f.check(f.client.CoreV1().Pods("home").Delete(f.t.Context(), "p1", metav1.DeleteOptions{}))
-		}, false},
 		"no volume within 10m": {func(*fixture) {}, false},
 	} {
 		run(t, sharedDisk, func(f *fixture) {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -81,6 +83,8 @@ func TestAChangeOutdatesOnlyThoseWhoReadIt(t *testing.T) {
 	} {
 		run(t, cluster, func(f *fixture) {
 			f.add(test.change)
+			time.Sleep(coalesce)
+			synctest.Wait()
 			if got := sets.List(f.stale); !slices.Equal(got, test.want) {
 				t.Errorf("a new %s outdates %v, want %v", name, got, test.want)
 			}

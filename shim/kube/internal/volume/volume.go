@@ -28,7 +28,7 @@ type Volumes struct {
 	heldVolumes sets.Set[string]
 }
 
-// Stale is told which translations a change to storage has outdated. It is called on informers' goroutines.
+// Stale is told which translations a change to storage has outdated. It may be called on any goroutine.
 type Stale struct {
 	Pod  func(pod *corev1.Pod)
 	Node func(name string)

@@ -3,6 +3,8 @@ package volume
 import (
 	"errors"
 	"maps"
+	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -10,14 +12,22 @@ import (
 	helpers "k8s.io/component-helpers/storage/volume"
 )
 
+// coalesce is how long changes that outdate many pods are gathered. A shape that lags so costs at most a refused bind,
+// since Prepare reads the caches again.
+const coalesce = time.Second
+
 // watcher works out, from the indexes, whose translation read an object.
 type watcher struct {
 	*Volumes
 	stale Stale
+
+	// due holds the ids of the sweeps that are scheduled, and sweeping lets one run at a time.
+	due      sync.Map
+	sweeping sync.Mutex
 }
 
 func (v *Volumes) watch(stale Stale) error {
-	w := watcher{v, stale}
+	w := &watcher{Volumes: v, stale: stale}
 	return errors.Join(
 		onChange(v.claims, nil, func(claim *corev1.PersistentVolumeClaim) { w.users(key(claim)) }),
 		onChange(v.volumes, nil, w.volume),
@@ -30,7 +40,7 @@ func (v *Volumes) watch(stale Stale) error {
 	)
 }
 
-func (w watcher) volume(volume *corev1.PersistentVolume) {
+func (w *watcher) volume(volume *corev1.PersistentVolume) {
 	for _, claim := range find[corev1.PersistentVolumeClaim](w.claims, byVolume, volume.Name) {
 		w.users(key(claim))
 	}
@@ -47,29 +57,46 @@ func (w watcher) volume(volume *corev1.PersistentVolume) {
 }
 
 // node outdates the pods whose claims may compete for existing volumes, since only their shapes list nodes by name.
-func (w watcher) node(*corev1.Node) {
+func (w *watcher) node(*corev1.Node) {
 	if len(w.volumes.GetIndexer().ListIndexFuncValues(byClass)) > 0 {
 		w.waitingWith(2)
 	}
 }
 
-func (w watcher) users(claim string) {
+func (w *watcher) users(claim string) {
 	for _, pod := range find[corev1.Pod](w.pods, byClaim, claim) {
 		w.stale.Pod(pod)
 	}
 }
 
-func (w watcher) unbound(class string) {
-	for _, claim := range find[corev1.PersistentVolumeClaim](w.claims, byClass, class) {
-		w.users(key(claim))
-	}
+func (w *watcher) unbound(class string) {
+	w.sweepSoon(class, func() {
+		for _, claim := range find[corev1.PersistentVolumeClaim](w.claims, byClass, class) {
+			w.users(key(claim))
+		}
+	})
 }
 
-func (w watcher) waitingWith(volumes int) {
-	for _, pod := range find[corev1.Pod](w.pods, waiting, waiting) {
-		if len(pod.Spec.Volumes) >= volumes {
-			w.stale.Pod(pod)
+func (w *watcher) waitingWith(volumes int) {
+	w.sweepSoon(volumes, func() {
+		for _, pod := range find[corev1.Pod](w.pods, waiting, waiting) {
+			if len(pod.Spec.Volumes) >= volumes {
+				w.stale.Pod(pod)
+			}
 		}
+	})
+}
+
+// sweepSoon runs sweep once for all the calls with its id until then. Without it, a thousand claims that each take a
+// free volume would have one another's pods translated a million times.
+func (w *watcher) sweepSoon(id any, sweep func()) {
+	if _, due := w.due.LoadOrStore(id, nil); !due {
+		time.AfterFunc(coalesce, func() {
+			w.sweeping.Lock()
+			defer w.sweeping.Unlock()
+			w.due.Delete(id)
+			sweep()
+		})
 	}
 }
 
