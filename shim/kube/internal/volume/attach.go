@@ -41,7 +41,13 @@ func (v *Volumes) Node(node *allotv1.Node) {
 		}
 	}
 	for _, volume := range find[corev1.PersistentVolume](v.volumes, byHost, node.Labels[corev1.LabelHostname]) {
-		limits[localKind(helpers.GetPersistentVolumeClass(volume))]++
+		// A class with none free keeps its entry, since a kind that is not named is unlimited.
+		kind := localKind(helpers.GetPersistentVolumeClass(volume))
+		count := limits[kind]
+		if free(volume) {
+			count++
+		}
+		limits[kind] = count
 	}
 	if len(limits) > 0 {
 		node.AttachmentLimits, node.Attached = limits, canonical(node.Attached)

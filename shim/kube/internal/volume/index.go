@@ -17,7 +17,7 @@ const (
 	byVolume = "volume"
 	// Claims that are not bound, volumes that are free, and capacities.
 	byClass = "class"
-	// Nodes with a hostname label, and the free volumes that only that host can reach.
+	// Nodes with a hostname label, and the volumes that only that host can reach.
 	byHost = "host"
 	// Attachments to a node.
 	byNode = "node"
@@ -40,7 +40,7 @@ func (v *Volumes) addIndexes() error {
 		index(v.volumes, byClass, func(volume *corev1.PersistentVolume) []string {
 			return when(free(volume), helpers.GetPersistentVolumeClass(volume))
 		}),
-		index(v.volumes, byHost, func(volume *corev1.PersistentVolume) []string { return when(free(volume), host(volume)) }),
+		index(v.volumes, byHost, func(volume *corev1.PersistentVolume) []string { return when(true, host(volume)) }),
 		index(v.capacities, byClass, func(capacity *storagev1.CSIStorageCapacity) []string { return when(true, capacity.StorageClassName) }),
 		index(v.attachments, byNode, func(attachment *storagev1.VolumeAttachment) []string { return when(true, attachment.Spec.NodeName) }),
 		index(v.attachments, byVolume, func(attachment *storagev1.VolumeAttachment) []string { return when(true, volumeOf(attachment)) }),

@@ -50,9 +50,9 @@ func (w *watcher) volume(volume *corev1.PersistentVolume) {
 	}
 	if free(volume) {
 		w.unbound(helpers.GetPersistentVolumeClass(volume))
-		for _, node := range find[corev1.Node](w.nodes, byHost, host(volume)) {
-			w.stale.Node(node.Name)
-		}
+	}
+	for _, node := range find[corev1.Node](w.nodes, byHost, host(volume)) {
+		w.stale.Node(node.Name)
 	}
 }
 
