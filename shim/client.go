@@ -8,7 +8,6 @@ package shim
 
 import (
 	"sync"
-	"time"
 
 	"google.golang.org/grpc"
 
@@ -53,9 +52,8 @@ type Options struct {
 // Client is one shim's side of one partition. Its methods are safe for concurrent use, and only Run and Advance block.
 // Setters copy their arguments, and send nothing for a fact that has not changed.
 type Client struct {
-	opts      Options
-	heartbeat time.Duration
-	reported  standing // Only Run's goroutine touches it.
+	opts     Options
+	reported standing // Only Run's goroutine touches it.
 
 	mu sync.Mutex
 	// plain holds the facts that name no other, by kind and key.
@@ -78,13 +76,12 @@ func New(opts Options) *Client {
 		opts.Partition = allotv1.DefaultPartition
 	}
 	return &Client{
-		opts:      opts,
-		heartbeat: defaultHeartbeat,
-		plain:     map[plainKey]*record{},
-		jobs:      map[string]*job{},
-		tasks:     map[string]*task{},
-		shapes:    map[Shape]*shape{},
-		shapeIDs:  map[uint64]*shape{},
+		opts:     opts,
+		plain:    map[plainKey]*record{},
+		jobs:     map[string]*job{},
+		tasks:    map[string]*task{},
+		shapes:   map[Shape]*shape{},
+		shapeIDs: map[uint64]*shape{},
 	}
 }
 

@@ -25,7 +25,7 @@ const (
 	maxRetryAnswered = 2 * time.Second
 	// The core acknowledges even an empty batch, so a few heartbeats with no message mean a stalled stream. gRPC's own
 	// keepalive takes over ten seconds, and cannot tell that a core which answers pings has stopped reading.
-	defaultHeartbeat = time.Second
+	heartbeat        = time.Second
 	silentHeartbeats = 5
 	// windowBytes lets a burst through without waiting for gRPC to measure the link.
 	windowBytes = 4 << 20
@@ -175,7 +175,7 @@ func (c *Client) send(ctx context.Context, s *session, stream stream) {
 // watch asks a silent core for a sign of life, and ends the session if none comes. It counts beats and not time, so
 // that a pause of this process is not blamed on the core.
 func (c *Client) watch(ctx context.Context, silence *atomic.Int64, end context.CancelCauseFunc) {
-	beats := time.NewTicker(c.heartbeat)
+	beats := time.NewTicker(heartbeat)
 	defer beats.Stop()
 	for {
 		select {
