@@ -83,7 +83,7 @@ func (c *Cluster) describe(a *Ask, n *Node, miss Miss) [2]string {
 	spec := a.Shape.Spec
 	switch miss {
 	case MissClosed:
-		return [2]string{cmp.Or(n.Spec.GetClosed(), "backing off after it rejected a task")}
+		return [2]string{cmp.Or(n.closed(), "backing off after it rejected a task")}
 	case MissPin:
 		return [2]string{"not node ", a.Pin}
 	case MissFilter:

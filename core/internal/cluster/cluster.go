@@ -69,6 +69,14 @@ func (n *Node) Present() bool { return n.Spec != nil }
 // Open reports whether the node takes new tasks.
 func (n *Node) Open() bool { return n.indexed.Linked() }
 
+// closed says why the shim's description lets no task onto the node, if it does not.
+func (n *Node) closed() string {
+	if n.Spec.GetClosed() == "" && n.Spec.GetUnreachable() {
+		return "unreachable"
+	}
+	return n.Spec.GetClosed()
+}
+
 // New returns a cluster with no nodes.
 func New(names *resource.Names) *Cluster {
 	c := &Cluster{

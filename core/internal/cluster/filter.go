@@ -139,7 +139,7 @@ func (c *Cluster) largest(f *filter) []resource.Vector {
 		f.sizes = []resource.Vector{}
 		for n := range c.nodesIn(f.eligible) {
 			c.Steps++
-			if n.Spec.GetClosed() == "" && !slices.ContainsFunc(f.sizes, func(v resource.Vector) bool { return v.Holds(n.Capacity) }) {
+			if n.closed() == "" && !slices.ContainsFunc(f.sizes, func(v resource.Vector) bool { return v.Holds(n.Capacity) }) {
 				f.sizes = append(slices.DeleteFunc(f.sizes, n.Capacity.Holds), n.Capacity)
 			}
 		}

@@ -82,7 +82,7 @@ func (c *Cluster) close(n *Node) {
 
 func (c *Cluster) reopen(n *Node) {
 	c.measure(n)
-	if n.resting || n.Spec.GetClosed() != "" {
+	if n.resting || n.closed() != "" {
 		return
 	}
 	n.indexed.Marks = openMark

@@ -77,7 +77,7 @@ func (o *Order) reseat(q *Queue, hasWork bool) {
 	for ; q.Parent != nil; q = q.Parent {
 		s, siblings := &q.seats[o.purpose], &q.Parent.seats[o.purpose].children
 		if hasWork {
-			s.standing = o.tree.standing(q, nil)
+			s.standing = o.standing(q, nil)
 			siblings.Fix(s)
 		} else {
 			siblings.Remove(s)
@@ -131,7 +131,7 @@ func (o *Order) earns(q *Queue, asks resource.Vector) bool {
 			continue
 		}
 		s, siblings := &q.seats[o.purpose], &q.Parent.seats[o.purpose].children
-		if actual := o.tree.standing(q, asks); actual != s.standing {
+		if actual := o.standing(q, asks); actual != s.standing {
 			s.standing = actual
 			if siblings.Fix(s); siblings.First() != s {
 				return false

@@ -19,6 +19,14 @@ func (t *Tree) Charge(leaf *Queue, charge resource.Charge, request resource.Vect
 	}
 }
 
+// Promise adds to what is promised in a leaf and every queue above it, or with a negative sign takes from it.
+func (t *Tree) Promise(leaf *Queue, amount resource.Vector, sign int64) {
+	for q := range leaf.Up() {
+		q.Promised.Add(amount, sign)
+	}
+	t.orders[Admitting].touch(leaf)
+}
+
 // Up yields the queue and each above it, the root last.
 func (q *Queue) Up() iter.Seq[*Queue] {
 	return func(yield func(*Queue) bool) {

@@ -110,14 +110,19 @@ type standing struct {
 }
 
 // standing ranks the queue for work that asks for asks. With nil it gives the best rank that any work could have.
-func (t *Tree) standing(q *Queue, asks resource.Vector) standing {
-	s := standing{share: t.Share(q, asks, nil, 0)}
-	if !q.Within(nil) {
+// Admission counts promises too, or the queue that holds least would be promised everything.
+func (o *Order) standing(q *Queue, asks resource.Vector) standing {
+	var promised resource.Vector
+	if o.purpose == Admitting {
+		promised = q.Promised
+	}
+	s := standing{share: o.tree.Share(q, asks, promised, 1)}
+	if !q.Within(promised) {
 		return s
 	}
 	filled := 0.0
 	for _, g := range q.Guaranteed {
-		if held := q.held(g.Resource); g.Amount > 0 {
+		if held := q.held(g.Resource) + promised.At(g.Resource); g.Amount > 0 {
 			s.below = s.below || held < g.Amount && (asks == nil || asks.At(g.Resource) > 0)
 			filled = max(filled, float64(held)/float64(g.Amount))
 		}
@@ -144,6 +149,6 @@ func (s *standing) compare(other *standing) int {
 // Ahead reports whether leaf a is served before leaf b, other things being equal.
 func (t *Tree) Ahead(a, b *Queue) bool {
 	a, b = Part(a, b)
-	sa, sb := t.standing(a, nil), t.standing(b, nil)
+	sa, sb := t.Order(Placing).standing(a, nil), t.Order(Placing).standing(b, nil)
 	return cmp.Or(sa.compare(&sb), cmp.Compare(a.Path, b.Path)) < 0
 }

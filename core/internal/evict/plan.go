@@ -1,0 +1,199 @@
+package evict
+
+import (
+	"slices"
+
+	"github.com/allot-scheduler/allot/core/internal/cluster"
+	"github.com/allot-scheduler/allot/core/internal/job"
+	"github.com/allot-scheduler/allot/core/internal/packing"
+	"github.com/allot-scheduler/allot/core/internal/place"
+	"github.com/allot-scheduler/allot/core/internal/queue"
+	"github.com/allot-scheduler/allot/core/internal/resource"
+)
+
+// wholesaleLimit is the most bundles that are lifted all at once for a gang search.
+const wholesaleLimit = 2048
+
+// run tries each way to a plan until one leads to one.
+func (s *search) run() *Plan {
+	for q := range s.job.Queue.Up() {
+		s.before[q] = s.Books.Queues.Share(q, s.total, nil, 0)
+	}
+	if plan := s.overCells(s.nodeByNode); plan != nil {
+		return plan
+	}
+	// Preemption for quota lowers the claimant's share, and so may give it a right to reclaim nodes.
+	if _, _, short := s.shortage(nil); short && !s.patient {
+		plan := s.overCells(func(cell job.Cell) bool {
+			if !s.relieve(nil) {
+				return false
+			}
+			s.measure(s.total)
+			return s.nodeByNode(cell)
+		})
+		if plan != nil {
+			return plan
+		}
+	}
+	if len(s.kinds) > 1 || len(s.Members) > 1 && s.kinds[0].Ask.Relational() {
+		plan, _ := s.attempt(s.wholesale, job.Cell{})
+		return plan
+	}
+	return nil
+}
+
+// attempt makes a plan of one way to place the members, and leaves the books as they were.
+func (s *search) attempt(placeMembers func(job.Cell) bool, cell job.Cell) (plan *Plan, bundles []*bundle) {
+	mark := s.Books.Mark()
+	s.measure(s.total)
+	if s.taken = nil; placeMembers(cell) && s.relieve(s.total) {
+		plan = &Plan{Members: s.Books.Tried(mark)}
+		on := map[*cluster.Node][]*job.Task{}
+		for _, t := range plan.Members {
+			plan.Nodes, on[t.Node] = append(plan.Nodes, t.Node), append(on[t.Node], t)
+		}
+		s.taken = s.spare(s.taken, func(b *bundle) bool { return s.stillStarts(b, plan.Members, on) })
+		s.measure(nil)
+	}
+	s.Books.Undo(mark)
+	s.restoreAll(s.taken)
+	if plan == nil || !s.verify(plan) {
+		return nil, nil
+	}
+	return plan, s.taken
+}
+
+// verify plays a plan from the start, against the shares that it ends with, and fills in its victims. Sparing some
+// bundles and taking others changes those shares, and every eviction must be justified by the final ones.
+func (s *search) verify(plan *Plan) bool {
+	mark := s.Books.Mark()
+	defer s.restoreAll(s.taken)
+	defer s.Books.Undo(mark)
+	for _, b := range s.taken {
+		if b.whole { // surplus tasks of its job that were spared go with it after all
+			*b = *s.bundleOf(b.tasks[0])
+		}
+		if !s.permits(b) {
+			return false
+		}
+		if b.job != nil && !s.patient && b.job.Promising() {
+			plan.Lapsed = append(plan.Lapsed, b.job)
+		}
+		s.take(b)
+		for _, t := range b.tasks {
+			if plan.Awaited = append(plan.Awaited, t); b.job != nil && !s.patient {
+				plan.Victims = append(plan.Victims, Victim{t, b.cause})
+			}
+		}
+	}
+	return s.Books.Allows(s.job, s.total) && place.At(s.Books, plan.Members, plan.Nodes)
+}
+
+// stillStarts reports whether the placed members can stay where they are now that a bundle is back.
+func (s *search) stillStarts(b *bundle, members []*job.Task, on map[*cluster.Node][]*job.Task) bool {
+	if _, _, short := s.shortage(s.total); short {
+		return false
+	}
+	for _, t := range b.tasks {
+		for _, member := range on[t.Node] {
+			for i, amount := range member.Shape.Request {
+				if amount > 0 && t.Node.Free.At(i) < 0 {
+					return false
+				}
+			}
+		}
+	}
+	if !slices.ContainsFunc(b.tasks, func(t *job.Task) bool { return t.Relational() }) {
+		return true
+	}
+	return !slices.ContainsFunc(members, func(member *job.Task) bool {
+		if !member.Relational() {
+			return false
+		}
+		n, ask := member.Node, member.Ask()
+		s.cluster.Lift(ask.Occupant)
+		defer s.cluster.Put(ask.Occupant, n, resource.Live)
+		miss := s.cluster.Relations(&ask, n)
+		return miss != cluster.NoMiss && miss != cluster.MissAffinity
+	})
+}
+
+// shortage returns a queue and a resource in which the members break a max, or at the root take room that is kept for
+// others. Placed is their total if they are on nodes already.
+func (s *search) shortage(placed resource.Vector) (*queue.Queue, int, bool) {
+	if s.job.Queue.Capped {
+		own := slices.Clone(placed)
+		own.Add(s.job.Promise, 1)
+		for excess := range s.job.Queue.Excesses(s.total, own) {
+			return excess.Queue, excess.Resource, true
+		}
+	}
+	for i, promised := range s.Books.InRoom {
+		others := promised - s.job.OwnRoom().At(i)
+		if others > 0 && s.total.At(i) > s.ownRoom.At(i) && s.total[i]-placed.At(i) > s.cluster.Free.At(i)-others {
+			return s.Books.Queues.Root, i, true
+		}
+	}
+	return nil, 0, false
+}
+
+// relieve takes bundles, wherever they run, until there is no shortage.
+func (s *search) relieve(placed resource.Vector) bool {
+	for {
+		q, i, short := s.shortage(placed)
+		if !short {
+			return true
+		}
+		b := s.promiseUnder(q, i)
+		if b == nil {
+			for victim := range s.victims(q) {
+				if victim.total.At(i) > 0 || victim.job != nil && !s.patient && victim.job.Promise.At(i) > 0 {
+					b = victim
+					break
+				}
+			}
+		}
+		if b == nil {
+			return false
+		}
+		s.take(b)
+		s.taken = append(s.taken, b)
+	}
+}
+
+// promiseUnder returns another job's promise of a resource that the claimant may cancel, or nil.
+func (s *search) promiseUnder(q *queue.Queue, i int) *bundle {
+	for _, j := range slices.Backward(s.Books.Promised.Items) {
+		s.cluster.Steps++
+		if s.patient || j == s.job || j.Promise.At(i) == 0 || !j.Queue.Under(q) || q.Parent == nil && j.Admission != job.InRoom {
+			continue
+		}
+		if b := (&bundle{job: j, total: slices.Clone(j.Promise)}); s.permits(b) {
+			return b
+		}
+	}
+	return nil
+}
+
+// wholesale is for a gang that only a search can place: it lifts all that it may, and lets the spare ones back later.
+func (s *search) wholesale(job.Cell) bool {
+	var all []*bundle
+	for b := range s.victims(s.Books.Queues.Root) {
+		if all = append(all, b); len(all) > wholesaleLimit {
+			return false
+		}
+	}
+	// Within what fairness allows first, since that needs no luck; then all, in the hope that few are needed.
+	for _, strictly := range []bool{true, false} {
+		for _, offered := range all {
+			if b := s.bundleOf(offered.tasks[0]); b != nil && (!strictly || s.permits(b)) {
+				s.take(b)
+				s.taken = append(s.taken, b)
+			}
+		}
+		if place.Place(s.Books, s.Members, 1) == packing.Fits {
+			return true
+		}
+	}
+	return false
+}

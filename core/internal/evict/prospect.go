@@ -1,0 +1,93 @@
+package evict
+
+import (
+	"github.com/allot-scheduler/allot/core/internal/job"
+	"github.com/allot-scheduler/allot/core/internal/queue"
+	"github.com/allot-scheduler/allot/core/internal/resource"
+)
+
+// Might reports whether a unit of a leaf that needs at least this much could have a plan. It is cheap, errs towards
+// yes, and never turns true as need grows, so that whole stretches of a line can be passed over.
+func (p *Planner) Might(leaf *queue.Queue, need resource.Vector) bool {
+	if len(p.Stalled.Items) > 0 {
+		return true
+	}
+	if !leaf.Reclaims() {
+		return false
+	}
+	for q := leaf; q.Parent != nil; q = q.Parent {
+		p.Books.Cluster.Steps += 2
+		if d := p.highestBeside(q); d.Queue != nil && (q.Within(need) || p.Books.Queues.Share(q, need, need, 1).Compare(d.share) < 0) {
+			return true
+		}
+	}
+	return false
+}
+
+// Preempts reports whether a line holds anything for a job of lower priority than the given one.
+func (p *Planner) Preempts(line *job.Line, priority int32) bool {
+	for range line.Jobs(job.Runs, func(j *job.Job) bool { return j.Rank.Priority < priority }) {
+		return true
+	}
+	return false
+}
+
+// highestBeside returns the sibling of q with the highest share, among those that hold something.
+func (p *Planner) highestBeside(q *queue.Queue) donor {
+	top, ok := p.highest[q.Parent]
+	if !ok {
+		for _, child := range q.Parent.Children {
+			if child.RunningTasks == 0 && child.Promised.IsZero() || child.Leaf() && !child.Policy.Reclaimable {
+				continue
+			}
+			switch d := (donor{child, p.Books.Queues.FullShare(child)}); {
+			case top[0].Queue == nil || d.share.Compare(top[0].share) > 0:
+				top = [2]donor{d, top[0]}
+			case top[1].Queue == nil || d.share.Compare(top[1].share) > 0:
+				top[1] = d
+			}
+		}
+		p.highest[q.Parent] = top
+	}
+	if top[0].Queue == q {
+		return top[1]
+	}
+	return top[0]
+}
+
+// Takeable estimates what a job that asks for ask could preempt or reclaim under a queue on its path. It leaves nodes
+// out, as admission does.
+func (p *Planner) Takeable(j *job.Job, ask resource.Vector, under *queue.Queue) (takeable resource.Vector) {
+	for lower := range j.Line.Jobs(job.Runs, func(other *job.Job) bool { return other.Rank.Priority < j.Rank.Priority }) {
+		p.Books.Cluster.Steps++
+		takeable.Add(lower.Usage, 1)
+		takeable.Add(lower.Promise, 1)
+	}
+	tree := p.Books.Queues
+	for q := j.Queue; q != under && j.Queue.Reclaims(); q = q.Parent {
+		wanted := q.Ledger.Total()
+		wanted.Add(q.Promised, 1)
+		wanted.Add(ask, 1)
+		after := tree.Share(q, ask, wanted, 1)
+		for _, other := range q.Parent.Children {
+			p.Books.Cluster.Steps++
+			if other == q || other.RunningTasks == 0 || !other.Policy.Reclaimable {
+				continue
+			}
+			keep := 0.0 // the part of its surplus that the other queue may keep
+			if !q.Guarantees(ask) || !q.Within(wanted) {
+				share := tree.Share(other, ask, nil, 0)
+				if after.Compare(share) >= 0 {
+					continue
+				}
+				keep = after.Value / share.Value
+			}
+			surplus := other.Surplus()
+			for i := range surplus {
+				surplus[i] -= int64(keep * float64(surplus[i]) * (1 - 1e-12))
+			}
+			takeable.Add(surplus, 1)
+		}
+	}
+	return takeable
+}

@@ -1,0 +1,151 @@
+package evict
+
+import (
+	"slices"
+
+	"github.com/allot-scheduler/allot/core/internal/job"
+	"github.com/allot-scheduler/allot/core/internal/queue"
+	"github.com/allot-scheduler/allot/core/internal/resource"
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+// Veto is a reason why a task is no victim.
+type Veto uint16
+
+// The vetoes.
+const (
+	// VetoPriority is a task of the claimant's queue whose priority is not lower.
+	VetoPriority Veto = 1 << iota
+	// VetoAutomatic is a task of another queue, when the claimant's queue reclaims from none.
+	VetoAutomatic
+	// VetoUnreclaimable is a task of a queue from which nobody reclaims.
+	VetoUnreclaimable
+	// VetoGuaranteed is work within its queue's guarantee.
+	VetoGuaranteed
+	// VetoUnfair is a task whose eviction would not make the shares fairer.
+	VetoUnfair
+	// VetoYoung is a task that has not had its minimum run time.
+	VetoYoung
+	// VetoBudget is a task that a disruption budget spares.
+	VetoBudget
+	// VetoProtected is a task that is never evicted, is still being bound, or whose eviction was just refused.
+	VetoProtected
+)
+
+// side is one queue on the claimant's path, as it will stand after the plan.
+type side struct {
+	after      queue.Share
+	guaranteed bool
+}
+
+// measure works out the claimant's sides, with extra added to what its queues hold.
+func (s *search) measure(extra resource.Vector) {
+	s.sides = map[*queue.Queue]side{}
+	for q := range s.job.Queue.Up() {
+		s.sides[q] = side{s.Books.Queues.Share(q, s.total, extra, 1), q.Guarantees(s.total) && q.Within(extra)}
+	}
+}
+
+// permits reports whether a bundle may be taken now, and notes under which rule or why not.
+func (s *search) permits(b *bundle) bool {
+	if b.job == nil || s.patient {
+		return true
+	}
+	cause, veto := s.rule(b.job, b.total)
+	if veto == 0 {
+		veto = s.shield(b)
+	}
+	b.cause = cause
+	s.obstacles.Vetoes |= uint16(veto)
+	return veto == 0
+}
+
+// rule says why the claimant may take an amount from a job, or why it may not.
+func (s *search) rule(victim *job.Job, amount resource.Vector) (allotv1.EvictionCause, Veto) {
+	sameQueue := victim.Queue == s.job.Queue
+	switch {
+	case s.yields(victim) && (sameQueue || victim.Queue.Policy.Reclaimable):
+		return allotv1.EvictionCause_EVICTION_CAUSE_STALLED, 0
+	case sameQueue && victim.Rank.Priority < s.job.Rank.Priority:
+		return allotv1.EvictionCause_EVICTION_CAUSE_PRIORITY, 0
+	case sameQueue:
+		return 0, VetoPriority
+	case !s.job.Queue.Reclaims():
+		return 0, VetoAutomatic
+	case !victim.Queue.Policy.Reclaimable:
+		return 0, VetoUnreclaimable
+	}
+	mine, theirs := queue.Part(s.job.Queue, victim.Queue)
+	if guaranteed(victim.Queue, theirs, amount) || victim.Spec.GetAvoidReclaim() && s.stock(victim.Queue).covered[victim] {
+		return 0, VetoGuaranteed
+	}
+	claimant, tree := s.sides[mine], s.Books.Queues
+	if claimant.guaranteed {
+		return allotv1.EvictionCause_EVICTION_CAUSE_GUARANTEE, 0
+	}
+	before := tree.Share(theirs, s.total, nil, 0)
+	if _, seen := s.before[theirs]; !seen {
+		s.before[theirs] = before
+	}
+	switch {
+	case claimant.after.Compare(before) >= 0:
+		return 0, VetoUnfair
+	case claimant.after.Compare(tree.Share(theirs, s.total, amount, -1)) <= 0:
+		return allotv1.EvictionCause_EVICTION_CAUSE_FAIR_SHARE, 0
+	case s.starved && claimant.after.WithinPart(s.before[mine], s.before[theirs]):
+		return allotv1.EvictionCause_EVICTION_CAUSE_STARVED, 0
+	}
+	return 0, VetoUnfair
+}
+
+// yields reports whether a job is a first victim of the claimant. A stalled job that was admitted within the room has
+// done nothing wrong, and yields only to another stalled job: the two are then in each other's way.
+func (s *search) yields(victim *job.Job) bool {
+	return victim.Stalled && (victim.Admission == job.Oversize || s.job.Stalled)
+}
+
+// guaranteed reports whether an amount in a leaf is guaranteed work as seen from beside top. A guarantee further down
+// counts only if every queue from there up to top has one too, since nobody can promise what they were not promised.
+func guaranteed(leaf, top *queue.Queue, amount resource.Vector) (within bool) {
+	for q := leaf; q != top.Parent; q = q.Parent {
+		within = q.Guarantees(amount) && (within || q.Within(nil))
+	}
+	return within
+}
+
+// shield says what spares one of a bundle's tasks, whatever the claimant's right.
+func (s *search) shield(b *bundle) Veto {
+	var draws map[string]int
+	minRunTime := b.job.Queue.Policy.MinRunTime.Milliseconds()
+	for _, t := range b.tasks {
+		if t.Protected || t.State != job.Running || t.Resting() {
+			return VetoProtected
+		}
+		if oldEnough := t.StartedMS + minRunTime; minRunTime > 0 && oldEnough > s.NowMS {
+			if s.obstacles.RetryMS == 0 || oldEnough < s.obstacles.RetryMS {
+				s.obstacles.RetryMS = oldEnough
+			}
+			return VetoYoung
+		}
+		for _, id := range t.Budgets {
+			if draws == nil {
+				draws = map[string]int{}
+			}
+			draws[id]++
+			if allowed, known := s.Allowed[id]; known && s.Evicting[id]+s.drawn[id]+draws[id] > allowed {
+				s.obstacles.pinned(b.job.Queue, id)
+				return VetoBudget
+			}
+		}
+	}
+	return 0
+}
+
+func (o *Obstacles) pinned(leaf *queue.Queue, budget string) {
+	if o.Budgets == nil {
+		o.Budgets = map[*queue.Queue][]string{}
+	}
+	if !slices.Contains(o.Budgets[leaf], budget) {
+		o.Budgets[leaf] = append(o.Budgets[leaf], budget)
+	}
+}

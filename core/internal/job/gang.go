@@ -1,0 +1,136 @@
+package job
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/allot-scheduler/allot/core/internal/resource"
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+// Gang reports whether the job has a minimum that one task cannot meet alone.
+func (j *Job) Gang() bool {
+	return !j.Relaxed && (j.Spec.GetMinMembers() > 1 || len(j.Spec.GetRoles()) > 0)
+}
+
+// Started reports whether a member is bound or has a stand-in. From then on members bind one by one.
+func (j *Job) Started() bool { return j.Live > 0 || len(j.StandIns) > 0 }
+
+// lacksInAll is by how many live tasks the job is short of min_members. It is negative when it has a surplus.
+func (j *Job) lacksInAll() int { return int(j.Spec.GetMinMembers()-j.Spec.GetSucceeded()) - j.Live }
+
+func (j *Job) lacksIn(role *allotv1.Role) int {
+	return int(role.GetMinMembers()-role.GetSucceeded()) - j.liveByRole[role.GetName()]
+}
+
+// Lacks is how many more live tasks the gang's minimums need.
+func (j *Job) Lacks() (count int) {
+	if !j.Gang() {
+		return 0
+	}
+	for _, role := range j.Spec.GetRoles() {
+		count += max(j.lacksIn(role), 0)
+	}
+	return max(count, j.lacksInAll())
+}
+
+// Needs reports whether one more live task of a role would bring the gang nearer its minimums.
+func (j *Job) Needs(role string) bool { return j.slack(role) < 0 }
+
+// Spares reports whether the job can lose a live task, and go on without it.
+func (j *Job) Spares(t *Task) bool {
+	return !t.Leader && !j.Spec.GetEvictWhole() && j.slack(t.Role) > 0
+}
+
+// slack is how many live tasks of a role the job has above its minimums.
+func (j *Job) slack(name string) int {
+	if !j.Gang() {
+		return j.Live
+	}
+	slack := -j.lacksInAll()
+	for _, role := range j.Spec.GetRoles() {
+		if role.GetName() == name {
+			slack = min(slack, -j.lacksIn(role))
+		}
+	}
+	return slack
+}
+
+// Broken reports whether a started gang is below its minimum, and a task that would mend it waits.
+func (j *Job) Broken() bool {
+	return j.Started() && j.Lacks() > 0 && slices.ContainsFunc(j.Groups, func(g *Group) bool { return j.Needs(g.Role) })
+}
+
+// Shortfall says how far a gang's waiting tasks are from its minimum.
+type Shortfall struct {
+	// Role is empty when the gang as a whole is short.
+	Role       string
+	Have, Need int
+}
+
+// Incomplete returns a minimum that the job's placeable tasks and placeholders cannot meet, if there is one.
+func (j *Job) Incomplete() (Shortfall, bool) {
+	placeable := func(role string) (count int) {
+		for _, g := range j.Groups {
+			if g.Placeable() && (role == "" || role == g.Role) {
+				count += g.Count
+			}
+		}
+		return count
+	}
+	all := placeable("")
+	for _, role := range j.Spec.GetRoles() {
+		have, need := placeable(role.GetName()), j.lacksIn(role)
+		if have < need && j.Placeholders[role.GetName()] == nil {
+			return Shortfall{role.GetName(), have, need}, true
+		}
+		all += max(need-have, 0)
+	}
+	return Shortfall{"", all, j.lacksInAll()}, all < j.lacksInAll()
+}
+
+// Members picks the tasks that start a complete gang: each role's minimum, then as many more as min_members needs.
+// Where there is a choice, the leader comes first, then the tasks that promising likes, then the smallest.
+func (j *Job) Members(capacity resource.Vector, promising func(*Task) bool) []*Task {
+	type source struct {
+		*Group
+		next      *Task
+		promising bool
+		size      float64
+	}
+	need := j.Lacks()
+	var sources []source
+	for _, g := range j.Groups {
+		if g.Placeable() {
+			sources = append(sources, source{g, g.first, j.Waiting <= need || promising(g.first), g.Shape.Request.PartOf(capacity)})
+		}
+	}
+	first := func(a, b bool) int { return cmp.Compare(number(b), number(a)) }
+	slices.SortFunc(sources, func(a, b source) int {
+		return cmp.Or(first(a.promising, b.promising), first(a.leader, b.leader), cmp.Compare(a.size, b.size), cmp.Compare(a.Unit.serial, b.Unit.serial))
+	})
+	members := make([]*Task, 0, need)
+	take := func(role string, until int) {
+		for i := range sources {
+			for s := &sources[i]; s.next != nil && len(members) < until && (role == "" || role == s.Role); s.next = s.next.next {
+				members = append(members, s.next)
+			}
+		}
+	}
+	for _, role := range j.Spec.GetRoles() {
+		until := len(members) + j.lacksIn(role)
+		take(role.GetName(), until)
+		for missing := j.Placeholders[role.GetName()]; missing != nil && len(members) < until; {
+			members = append(members, NewGhost(j, missing.Role, missing.Shape, missing.Labels))
+		}
+	}
+	take("", need)
+	return members
+}
+
+func number(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,178 @@
+package job
+
+import (
+	"iter"
+
+	"github.com/allot-scheduler/allot/core/internal/cluster"
+	"github.com/allot-scheduler/allot/core/internal/ordered"
+)
+
+// manyGroups is the number past which a job looks its groups up in a map.
+const manyGroups = 8
+
+// Group is waiting tasks of one job that are interchangeable: where one cannot start, none can.
+type Group struct {
+	groupKey
+	// Unit is its next task's place in line.
+	Unit  Unit
+	Count int
+	// Told is a digest of what the shim last heard about it.
+	Told ordered.Hash
+
+	first, last *Task
+	at          int
+}
+
+type groupKey struct {
+	Shape *cluster.Shape
+	Role  string
+	// Claimed tasks have room held for them.
+	Claimed bool
+	leader  bool
+	pin     string
+	profile uint64
+	// alone is set for a task with a history of its own.
+	alone *Task
+}
+
+func keyOf(t *Task) groupKey {
+	key := groupKey{
+		Shape: t.Shape, Role: t.Role, Claimed: t.Claim != nil && !t.Claim.Reservation,
+		leader: t.Leader, pin: t.Pin, profile: t.Labels.Profile,
+	}
+	if t.Trouble != nil {
+		key.alone = t
+	}
+	return key
+}
+
+// First is the task that is placed next.
+func (g *Group) First() *Task { return g.first }
+
+// Tasks yields the tasks in the order in which they are placed.
+func (g *Group) Tasks() iter.Seq[*Task] {
+	return func(yield func(*Task) bool) {
+		for t := g.first; t != nil && yield(t); t = t.next {
+		}
+	}
+}
+
+// Withheld reports whether the shim holds the tasks back. This core has no optional features, so needing one does too.
+func (g *Group) Withheld() bool {
+	return g.Shape.Spec.GetWithheld() != "" || len(g.Shape.Spec.GetFeatures()) > 0
+}
+
+// Placeable reports whether the tasks are in search of a node.
+func (g *Group) Placeable() bool { return !g.Claimed && !g.Withheld() && !g.first.Resting() }
+
+// Enqueue makes a task of the job wait. Nothing that decides its group may change until Dequeue.
+func (j *Job) Enqueue(t *Task) {
+	g := j.group(keyOf(t))
+	switch {
+	case g.first == nil:
+		g.first, g.last = t, t
+	case t.Signalled:
+		t.next, g.first.previous, g.first = g.first, t, t
+	default:
+		t.previous, g.last.next, g.last = g.last, t, t
+	}
+	t.group = g
+	j.countWaiting(t, 1)
+}
+
+// Dequeue ends a task's wait, if it waits.
+func (j *Job) Dequeue(t *Task) {
+	g := t.group
+	if g == nil {
+		return
+	}
+	j.countWaiting(t, -1)
+	if t.previous != nil {
+		t.previous.next = t.next
+	} else {
+		g.first = t.next
+	}
+	if t.next != nil {
+		t.next.previous = t.previous
+	} else {
+		g.last = t.previous
+	}
+	t.group, t.previous, t.next = nil, nil, nil
+	if g.Count > 0 {
+		return
+	}
+	g.Unit.leave()
+	end := len(j.Groups) - 1
+	j.Groups[g.at], j.Groups[end].at = j.Groups[end], g.at
+	j.Groups[end], j.Groups = nil, j.Groups[:end]
+	delete(j.groupIndex, g.groupKey)
+}
+
+// Requeue changes a waiting task in a way that may change its group. For any other task it only makes the change.
+func (j *Job) Requeue(t *Task, change func()) {
+	waits := t.group != nil
+	j.Dequeue(t)
+	if change(); waits {
+		j.Enqueue(t)
+	}
+}
+
+// Regroup moves the tasks that a term has set apart since they were grouped, and reports whether there were any. New
+// terms only ever constrain a task further, so it is enough to look when a task has failed to start.
+func (j *Job) Regroup(tasks []*Task) (moved bool) {
+	for _, t := range tasks {
+		g := t.group
+		if g == nil || g.profile == t.Labels.Profile {
+			continue
+		}
+		moved = true
+		for other := g.first; other != nil; {
+			next := other.next
+			if g.profile != other.Labels.Profile {
+				j.Requeue(other, func() {})
+			}
+			other = next
+		}
+	}
+	return moved
+}
+
+func (j *Job) countWaiting(t *Task, sign int) {
+	t.group.Count += sign
+	j.Waiting += sign
+	if t.group.Claimed {
+		j.Claimed += sign
+	}
+	for q := j.Queue; q != nil; q = q.Parent {
+		q.WaitingTasks += sign
+		q.Demand.Add(t.Shape.Request, int64(sign))
+	}
+}
+
+func (j *Job) group(key groupKey) *Group {
+	if j.groupIndex == nil {
+		for _, g := range j.Groups {
+			if g.groupKey == key {
+				return g
+			}
+		}
+	} else if g := j.groupIndex[key]; g != nil {
+		return g
+	}
+	j.groupCount++
+	g := &Group{groupKey: key, at: len(j.Groups)}
+	g.Unit = Unit{Job: j, Group: g, serial: j.groupCount}
+	if key.leader {
+		g.Unit.serial = -j.groupCount
+	}
+	j.Groups = append(j.Groups, g)
+	if j.groupIndex != nil {
+		j.groupIndex[key] = g
+	} else if len(j.Groups) > manyGroups {
+		j.groupIndex = map[groupKey]*Group{}
+		for _, g := range j.Groups {
+			j.groupIndex[g.groupKey] = g
+		}
+	}
+	return g
+}

@@ -1,0 +1,189 @@
+package job
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/allot-scheduler/allot/core/internal/cluster"
+	"github.com/allot-scheduler/allot/core/internal/ordered"
+	"github.com/allot-scheduler/allot/core/internal/queue"
+	"github.com/allot-scheduler/allot/core/internal/resource"
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+// Admission is how far a job has been let in.
+type Admission uint8
+
+const (
+	// Unadmitted starts nothing.
+	Unadmitted Admission = iota
+	// Admitted has declared no minimum.
+	Admitted
+	// InRoom has a declared minimum that fitted the room, and that room is kept for it.
+	InRoom
+	// Oversize has one that fits its quota and not the room. It binds only within the room.
+	Oversize
+)
+
+// Job is a set of tasks that are ordered, admitted and evicted together.
+type Job struct {
+	Spec  *allotv1.Job
+	Queue *queue.Queue
+	Line  *Line
+	Rank  Rank
+	// Tasks are in no particular order.
+	Tasks []*Task
+	// Groups are its waiting tasks, those that are alike together.
+	Groups []*Group
+	// Live and Waiting count its tasks, and Claimed the waiting ones for which evictions are freeing room.
+	Live, Waiting, Claimed int
+	// Usage is its live tasks and what is held for it.
+	Usage resource.Vector
+	// Declared is its min_resources, and Promise the part of that which is held and not yet used.
+	Declared, Promise   resource.Vector
+	Required, Preferred *cluster.Topology
+	// Placeholders has a ghost for each role whose missing members get room held.
+	Placeholders map[string]*Task
+	// StandIns hold room for missing members of a started gang.
+	StandIns  []*Task
+	Admission Admission
+	Progress
+	// Signal is what it has asked an autoscaler for.
+	Signal resource.Vector
+	// Reason is the last that the shim was told.
+	Reason *allotv1.Reason
+	// ByID is its place in the partition's list of jobs.
+	ByID ordered.Entry[*Job]
+
+	promising  bool
+	inLine     ordered.Entry[*Job]
+	gang       *Unit
+	groupIndex map[groupKey]*Group
+	groupCount int
+	liveByRole map[string]int
+	cells      map[Cell]int
+}
+
+// Progress is what the partition remembers of a job to time its deadlines. Losing it only delays them.
+type Progress struct {
+	// WaitingMS is since when it has had waiting tasks, and ProgressMS when it last started one or was admitted.
+	WaitingMS, ProgressMS int64
+	// BrokenMS is since when its started gang has lacked a member that waits.
+	BrokenMS int64
+	// StandInsMS is when its stand-ins are let go.
+	StandInsMS int64
+	// SignalMS is since when it has asked for nodes with no answer.
+	SignalMS int64
+	// ReserveMS is the earliest time at which it may reserve again.
+	ReserveMS int64
+	// Bind collects its single binds of one round into one decision.
+	Bind *allotv1.Decision
+
+	// Ran is a job that has had a running task since its admission, and Ended one that then had none left.
+	Ran, Ended bool
+	// Resumed is a job whose recorded admission has been honoured.
+	Resumed bool
+	// Lapsed has lost its promise for want of progress or by eviction. Stalled has also had tasks waiting all that time.
+	Lapsed, Stalled bool
+	// Relaxed is a soft gang that has given up on starting whole.
+	Relaxed bool
+	// Reported has had a plan reported, and not carried out, during this wait.
+	Reported bool
+	// Changed and Untold say which of the partition's work lists it is on, and Gone that it no longer exists.
+	Changed, Untold, Gone bool
+}
+
+// New returns a job that is in no queue yet.
+func New() *Job {
+	j := &Job{}
+	j.ByID.Value, j.inLine.Value = j, j
+	return j
+}
+
+// Name is what people call the job.
+func (j *Job) Name() string {
+	if j.Spec.GetName() == "" {
+		return j.Spec.GetId()
+	}
+	if j.Spec.GetNamespace() == "" {
+		return j.Spec.GetName()
+	}
+	return j.Spec.GetNamespace() + "/" + j.Spec.GetName()
+}
+
+// Adopt makes a task the job's.
+func (j *Job) Adopt(t *Task) {
+	t.Job, t.at, j.Tasks = j, int32(len(j.Tasks)), append(j.Tasks, t)
+}
+
+// Disown undoes Adopt.
+func (j *Job) Disown(t *Task) {
+	end := len(j.Tasks) - 1
+	j.Tasks[t.at], j.Tasks[end].at = j.Tasks[end], t.at
+	j.Tasks[end], j.Tasks = nil, j.Tasks[:end]
+}
+
+// Unused is the part of its declared minimum that it does not hold.
+func (j *Job) Unused() resource.Vector { return j.unused(nil) }
+
+func (j *Job) unused(into resource.Vector) resource.Vector {
+	for i, declared := range j.Declared {
+		into = append(into, max(declared-j.Usage.At(i), 0))
+	}
+	return into
+}
+
+// Cell is where a node is in a job's required and preferred topologies. Either part may be nil.
+type Cell = [2]*cluster.Domain
+
+// CellOf returns the cell of a present node.
+func (j *Job) CellOf(n *cluster.Node) Cell { return Cell{j.Required.Of(n), j.Preferred.Of(n)} }
+
+// Cells returns those in which the job has tasks or holds, the fullest first.
+func (j *Job) Cells() []Cell {
+	return slices.SortedFunc(maps.Keys(j.cells), func(a, b Cell) int {
+		return cmp.Or(cmp.Compare(j.cells[b], j.cells[a]), CompareCells(a, b))
+	})
+}
+
+// CompareCells orders cells by their values.
+func CompareCells(a, b Cell) int {
+	value := func(d *cluster.Domain) string {
+		if d == nil {
+			return ""
+		}
+		return "=" + d.Value
+	}
+	return cmp.Or(cmp.Compare(value(a[0]), value(b[0])), cmp.Compare(value(a[1]), value(b[1])))
+}
+
+// Rank is a job's place in its queue.
+type Rank struct {
+	// Priority is the job's, capped by its queue.
+	Priority int32
+	// Share is what it holds, in a queue that is fair among its jobs.
+	Share float64
+	// Spec gives its age, namespace, name and id.
+	Spec *allotv1.Job
+}
+
+// Compare orders ranks, the first to be served first.
+func (r *Rank) Compare(other *Rank) int {
+	a, b := r.Spec, other.Spec
+	switch {
+	case r.Priority != other.Priority:
+		return cmp.Compare(other.Priority, r.Priority)
+	case r.Share != other.Share:
+		return cmp.Compare(r.Share, other.Share)
+	case a == b:
+		return 0
+	case a.CreatedMs != b.CreatedMs:
+		return cmp.Compare(a.CreatedMs, b.CreatedMs)
+	case a.Namespace != b.Namespace:
+		return cmp.Compare(a.Namespace, b.Namespace)
+	case a.Name != b.Name:
+		return cmp.Compare(a.Name, b.Name)
+	}
+	return cmp.Compare(a.Id, b.Id)
+}

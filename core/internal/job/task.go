@@ -1,0 +1,124 @@
+// Package job owns jobs and their tasks: what each is charged, which tasks must start together, and the line in which
+// they wait. Books is the only way by which usage changes, on nodes and in queues alike.
+package job
+
+import (
+	"github.com/allot-scheduler/allot/core/internal/cluster"
+	"github.com/allot-scheduler/allot/core/internal/resource"
+)
+
+// State is where a task is in its life.
+type State uint8
+
+const (
+	// Waiting has no node.
+	Waiting State = iota
+	// Binding is on its way to its node.
+	Binding
+	// Running is on its node.
+	Running
+	// Evicting has been chosen as a victim, and the shim has not yet confirmed that it terminates.
+	Evicting
+	// Terminating is leaving its node.
+	Terminating
+	// Ghost is no task of the shim's. It stands in for one: on a node it is a hold, and off one a missing member.
+	Ghost
+)
+
+// Charge is how a task in this state counts.
+func (s State) Charge() resource.Charge {
+	if s == Evicting || s == Terminating {
+		return resource.Leaving
+	}
+	return resource.Live
+}
+
+// Task is one piece of work.
+type Task struct {
+	cluster.Occupant
+	// Job is nil for another scheduler's task.
+	Job                 *Job
+	ID, Name, Role, Pin string
+	Budgets             []string
+	StartedMS, GoneByMS int64
+	// Decision is the bind or eviction in flight.
+	Decision uint64
+	// Trouble is set once a decision about it has been refused.
+	Trouble *Trouble
+	// Claim is the one that holds room for it.
+	Claim *Claim
+
+	State                        State
+	Leader, Protected, Signalled bool
+	// Abandoned is a task that is overdue on an unreachable node. Its queue is no longer charged for it.
+	Abandoned bool
+
+	at             int32
+	group          *Group
+	previous, next *Task
+}
+
+// Trouble is what refusals have taught about a task.
+type Trouble struct {
+	Message string
+	Count   int
+	// Resting is a waiting task that is not placed, or a running one that is not evicted, until a back-off ends.
+	Resting bool
+	// Avoid names the nodes that have refused it.
+	Avoid []string
+}
+
+// Of returns the task that an occupant is.
+func Of(o *cluster.Occupant) *Task { return o.Owner.(*Task) }
+
+// NewGhost returns a stand-in for a task of a job. It takes no reference to the shape or the labels.
+func NewGhost(j *Job, role string, shape *cluster.Shape, labels *cluster.LabelSet) *Task {
+	t := &Task{Job: j, Role: role, State: Ghost}
+	t.Shape, t.Labels, t.Owner = shape, labels, t
+	return t
+}
+
+// Live reports whether the task counts for its gang's minimum: it runs or is being bound, on a node that is present.
+func (t *Task) Live() bool { return t.Node != nil && t.Charge == resource.Live && t.Node.Present() }
+
+// Resting reports whether a refusal's back-off is running.
+func (t *Task) Resting() bool { return t.Trouble != nil && t.Trouble.Resting }
+
+// Ask is the task's question to the nodes. A job with a required topology stays in the domain in which it is.
+func (t *Task) Ask() cluster.Ask {
+	ask := cluster.Ask{Occupant: &t.Occupant, Pin: t.Pin, Topology: t.Job.Required}
+	if t.Trouble != nil {
+		ask.Avoid = t.Trouble.Avoid
+	}
+	if ask.Topology != nil && len(t.Job.cells) > 0 {
+		ask.Within[0] = t.Job.Cells()[0][0]
+	}
+	return ask
+}
+
+// Total is the sum of some tasks' requests. An amount past resource.MaxTotal stays just past it.
+func Total(tasks []*Task) (total resource.Vector) {
+	if len(tasks) == 1 {
+		return tasks[0].Shape.Request
+	}
+	for _, t := range tasks {
+		total.Add(t.Shape.Request, 1)
+		for i := range t.Shape.Request {
+			total[i] = min(total[i], resource.MaxTotal+1)
+		}
+	}
+	return total
+}
+
+// Claim holds room for tasks that cannot have it yet.
+type Claim struct {
+	Job *Job
+	// Members start together, each where its hold is, or anywhere if room comes free there first.
+	Members, Holds []*Task
+	// Awaited are the tasks that must go first.
+	Awaited []*Task
+	// Reservation is a claim that evicts nobody, and waits for tasks to end by themselves.
+	Reservation bool
+	// StartMS is the latest known end of an awaited task, before which a reservation is not expected to start.
+	StartMS int64
+}
