@@ -41,6 +41,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(
 		newVersionCommand(),
 		newKubeCommand(),
+		newCoreCommand(),
 		newGetCommand(),
 		newExplainCommand(),
 		newConfigCommand(),

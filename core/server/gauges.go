@@ -1,0 +1,109 @@
+package server
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+// maxGaugedQueues bounds the series of one partition, in which every namespace can have a queue.
+const maxGaugedQueues = 2000
+
+// gauges reads the partitions at each scrape, so that scheduling pays nothing for them and a queue that is gone leaves
+// no series behind.
+type gauges struct{ server *Server }
+
+// Describe is empty, which tells the registry that the series vary.
+func (gauges) Describe(chan<- *prometheus.Desc) {}
+
+func describe(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc("allot_"+name, help, labels, nil)
+}
+
+var (
+	configValid = describe("config_valid", "1 if the configuration file as it stands is in force, and 0 if it was refused.")
+
+	partitionLive     = describe("partition_live", "1 if a shim is connected and its snapshot is complete.", "partition")
+	partitionObjects  = describe("partition_objects", "How many nodes, queues, jobs and tasks the partition has.", "partition", "kind")
+	partitionCapacity = describe("partition_capacity", "The sum of the nodes, with cpu in cores.", "partition", "resource")
+	partitionForeign  = describe("partition_foreign_usage", "What other schedulers' tasks occupy.", "partition", "resource")
+
+	queueUsage      = describe("queue_usage", "What the queue's tasks occupy.", "partition", "queue", "resource")
+	queueHeld       = describe("queue_held", "What is held for the queue and not used yet.", "partition", "queue", "resource")
+	queueDemand     = describe("queue_demand", "What the queue's waiting tasks ask.", "partition", "queue", "resource")
+	queueGuaranteed = describe("queue_guaranteed", "What the queue can always get back.", "partition", "queue", "resource")
+	queueMax        = describe("queue_max", "What the queue may use at most.", "partition", "queue", "resource")
+	queueShare      = describe("queue_share", "The queue's weighted dominant share above its guarantee.", "partition", "queue")
+	queueTasks      = describe("queue_tasks", "The queue's tasks, running or waiting.", "partition", "queue", "state")
+	queueJobs       = describe("queue_jobs", "The queue's jobs, admitted or pending.", "partition", "queue", "state")
+)
+
+func (c gauges) Collect(metrics chan<- prometheus.Metric) {
+	out, setup := scrape(metrics), c.server.setup.Load()
+	out.flag(configValid, setup.configError == "")
+	for _, g := range setup.inOrder() {
+		var status *allotv1.PartitionStatus
+		var list *allotv1.ListQueuesResponse
+		if g.hold(forQuery, func() (err error) {
+			status = g.status()
+			list, err = g.state.ListQueues(&allotv1.ListQueuesRequest{})
+			return err
+		}) == nil {
+			out.partition(status, list.Queues)
+		}
+	}
+}
+
+type scrape chan<- prometheus.Metric
+
+func (s scrape) partition(p *allotv1.PartitionStatus, queues []*allotv1.QueueStatus) {
+	s.flag(partitionLive, p.Session == allotv1.SessionState_SESSION_STATE_LIVE, p.Name)
+	for kind, count := range map[string]int64{"node": p.Nodes, "queue": int64(len(queues) - 1), "job": p.Jobs, "task": p.Tasks} {
+		s.gauge(partitionObjects, float64(count), p.Name, kind)
+	}
+	s.amounts(partitionCapacity, p.Capacity, p.Capacity, p.Name)
+	s.amounts(partitionForeign, p.Foreign, p.Capacity, p.Name)
+	gauged := 0
+	for _, q := range queues {
+		// Any user can name a queue that does not exist, or ask for a resource that no node has. Neither makes a series.
+		if q.Origin == allotv1.QueueOrigin_QUEUE_ORIGIN_DRAINING && q.RunningTasks == 0 || q.Path == "" {
+			continue
+		}
+		if gauged++; gauged > maxGaugedQueues {
+			break
+		}
+		s.amounts(queueUsage, q.Usage, p.Capacity, p.Name, q.Path)
+		s.amounts(queueHeld, q.Held, p.Capacity, p.Name, q.Path)
+		s.amounts(queueDemand, q.Demand, p.Capacity, p.Name, q.Path)
+		s.amounts(queueGuaranteed, q.Guaranteed, q.Guaranteed, p.Name, q.Path)
+		s.amounts(queueMax, q.Max, q.Max, p.Name, q.Path)
+		s.gauge(queueShare, q.Share, p.Name, q.Path)
+		s.gauge(queueTasks, float64(q.RunningTasks), p.Name, q.Path, "running")
+		s.gauge(queueTasks, float64(q.WaitingTasks), p.Name, q.Path, "waiting")
+		s.gauge(queueJobs, float64(q.AdmittedJobs), p.Name, q.Path, "admitted")
+		s.gauge(queueJobs, float64(q.Jobs-q.AdmittedJobs), p.Name, q.Path, "pending")
+	}
+}
+
+// amounts gives one series for each resource that names has.
+func (s scrape) amounts(desc *prometheus.Desc, amounts, names map[string]int64, labels ...string) {
+	for name := range names {
+		value := float64(amounts[name])
+		if name == allotv1.CPU {
+			value /= 1000
+		}
+		s.gauge(desc, value, append(labels, name)...)
+	}
+}
+
+func (s scrape) flag(desc *prometheus.Desc, set bool, labels ...string) {
+	if set {
+		s.gauge(desc, 1, labels...)
+	} else {
+		s.gauge(desc, 0, labels...)
+	}
+}
+
+func (s scrape) gauge(desc *prometheus.Desc, value float64, labels ...string) {
+	s <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+}

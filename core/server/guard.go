@@ -1,0 +1,164 @@
+package server
+
+import (
+	"reflect"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/allot-scheduler/allot/core/config"
+	"github.com/allot-scheduler/allot/core/internal/partition"
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+// guard is one partition and its one lock. Nothing waits for the network or a channel while it holds the lock.
+type guard struct {
+	name    string
+	log     *zap.Logger
+	metrics *partitionMetrics
+	waiters atomic.Int32
+
+	mu      sync.Mutex
+	config  config.Partition
+	state   *partition.Partition
+	session *session
+	phase   allotv1.SessionState
+	hello   *allotv1.Hello // of the last session
+	removed bool
+}
+
+// A purpose is why the lock is taken, for the metrics.
+type purpose int
+
+const (
+	forFacts purpose = iota
+	forRound
+	forQuery
+	forControl
+)
+
+var purposeNames = [...]string{forFacts: "facts", forRound: "round", forQuery: "query", forControl: "control"}
+
+func newGuard(name string, log *zap.Logger, m *metrics) *guard {
+	g := &guard{name: name, log: log.With(zap.String("partition", name)), metrics: m.of(name)}
+	g.config.Name = name
+	g.empty(0)
+	return g
+}
+
+// hold runs work under the lock. It is the only way in, so a panic anywhere in the partition ends here.
+func (g *guard) hold(why purpose, work func() error) (err error) {
+	asked := time.Now()
+	g.waiters.Add(1)
+	g.mu.Lock()
+	g.waiters.Add(-1)
+	got := time.Now()
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = g.reset(cause)
+		}
+		g.mu.Unlock()
+		g.metrics.lockWait[why].Observe(got.Sub(asked).Seconds())
+		g.metrics.lockHeld[why].Observe(time.Since(got).Seconds())
+		// A goroutine that takes the lock again at once would beat the one that it has just woken.
+		if g.waiters.Load() > 0 {
+			runtime.Gosched()
+		}
+	}()
+	return work()
+}
+
+// reset drops state that can no longer be trusted. The shim's next snapshot rebuilds it.
+func (g *guard) reset(cause any) error {
+	g.log.Error("panic in the partition; it starts again from its shim's snapshot", zap.Any("panic", cause), zap.Stack("stack"))
+	g.metrics.panics.Inc()
+	err := status.Errorf(codes.Internal, "partition %q failed and was reset; the core's log has the cause", g.name)
+	g.endSession(err)
+	g.empty(g.state.Revision() + 1)
+	return err
+}
+
+// empty leaves even the queues out, in case it was they that caused a panic.
+func (g *guard) empty(revision uint64) {
+	g.state = partition.New(config.Partition{Name: g.name}, nil, revision)
+	g.phase = allotv1.SessionState_SESSION_STATE_DISCONNECTED
+}
+
+func (g *guard) endSession(cause error) {
+	if g.session != nil {
+		g.session.end(cause)
+	}
+	g.session, g.phase = nil, allotv1.SessionState_SESSION_STATE_DISCONNECTED
+}
+
+// control is hold for work that can fail only by a panic, which reset has reported.
+func (g *guard) control(work func()) {
+	_ = g.hold(forControl, func() error { work(); return nil })
+}
+
+func (g *guard) configure(cfg config.Partition) {
+	g.control(func() {
+		// A change of configuration lets evicted jobs evict again, so a new comment in the file must not count as one.
+		if reflect.DeepEqual(cfg, g.config) {
+			return
+		}
+		g.config = cfg
+		g.state.Configure(cfg)
+		if g.session != nil {
+			g.session.wake()
+		}
+	})
+}
+
+func (g *guard) remove() {
+	g.control(func() {
+		g.removed = true
+		g.endSession(g.removedError())
+	})
+}
+
+func (g *guard) removedError() error {
+	return status.Errorf(codes.NotFound, "partition %q was removed from the configuration", g.name)
+}
+
+// attach gives the partition to a session, which starts from nothing.
+func (g *guard) attach(s *session) error {
+	return g.hold(forControl, func() error {
+		if g.removed {
+			return g.removedError()
+		}
+		if g.session != nil && g.session.hello.Epoch > s.hello.Epoch {
+			return g.session.fences()
+		}
+		g.endSession(s.fences())
+		g.state = partition.New(g.config, s.hello, g.state.Revision()+1)
+		g.session, g.hello, g.phase = s, s.hello, allotv1.SessionState_SESSION_STATE_SYNCING
+		g.metrics.sessions.Inc()
+		return nil
+	})
+}
+
+// detach leaves the state for queries to show.
+func (g *guard) detach(s *session) {
+	g.control(func() {
+		if g.session == s {
+			g.endSession(nil)
+		}
+	})
+}
+
+// status needs the lock.
+func (g *guard) status() *allotv1.PartitionStatus {
+	status := g.state.Status()
+	status.Session, status.Shim = g.phase, g.hello.GetShim()
+	// An idle partition has not been told the time.
+	if !g.hello.GetVirtualClock() {
+		status.NowMs = max(status.NowMs, time.Now().UnixMilli())
+	}
+	return status
+}

@@ -1,0 +1,48 @@
+package server
+
+import (
+	"strings"
+
+	"go.uber.org/zap"
+
+	"github.com/allot-scheduler/allot/core/config"
+)
+
+// Configure puts cfg in force. Partitions that stay keep their state and their sessions.
+func (s *Server) Configure(cfg config.Config) {
+	s.reloading.Lock()
+	defer s.reloading.Unlock()
+	before, after := s.setup.Load(), &setup{partitions: map[string]*guard{}}
+	for _, p := range cfg.Partitions {
+		g := before.partitions[p.Name]
+		if g == nil {
+			g = newGuard(p.Name, s.log, s.metrics)
+		}
+		g.configure(p)
+		after.partitions[p.Name] = g
+	}
+	s.setup.Store(after)
+	for name, g := range before.partitions {
+		if after.partitions[name] == nil {
+			g.remove()
+			s.metrics.forget(name)
+		}
+	}
+	s.metrics.configLoaded.SetToCurrentTime()
+}
+
+// Reload takes what a config.Watcher reports. After an error the last good configuration stays, and queries, metrics
+// and the log say why until the next good one.
+func (s *Server) Reload(cfg config.Config, err error) {
+	if err == nil {
+		s.Configure(cfg)
+		s.metrics.reloads.WithLabelValues("applied").Inc()
+		s.log.Info("configuration reloaded")
+		return
+	}
+	s.metrics.reloads.WithLabelValues("refused").Inc()
+	s.log.Error("configuration refused; the last good one stays in force", zap.String("error", err.Error()))
+	s.reloading.Lock()
+	defer s.reloading.Unlock()
+	s.setup.Store(&setup{partitions: s.setup.Load().partitions, configError: strings.ToValidUTF8(err.Error(), "?")})
+}

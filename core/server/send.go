@@ -1,0 +1,67 @@
+package server
+
+import (
+	"google.golang.org/protobuf/proto"
+
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+// responseBytes is the size at which a response is split. It is well under the 4 MiB that gRPC clients accept by
+// default. One decision is never split.
+const responseBytes = 1 << 20
+
+// send writes the welcome and then the outbox, until the outbox is closed or the session ends.
+func (s *session) send(stream stream, welcome *allotv1.Welcome) {
+	write := func(response *allotv1.SessionResponse) {
+		// What a fenced session had decided and not yet sent is dropped.
+		if s.ctx.Err() != nil {
+			return
+		}
+		if err := stream.Send(response); err != nil {
+			s.end(err)
+		}
+	}
+	write(&allotv1.SessionResponse{Kind: &allotv1.SessionResponse_Welcome{Welcome: welcome}})
+	var acknowledged uint64
+	for {
+		select {
+		case <-s.ctx.Done():
+			return
+		case report, open := <-s.outbox:
+			if !open {
+				s.end(errFinished)
+				return
+			}
+			for _, part := range split(report, acknowledged) {
+				write(&allotv1.SessionResponse{Kind: &allotv1.SessionResponse_Decisions{Decisions: part}})
+			}
+			acknowledged = report.Acknowledged
+		}
+	}
+}
+
+// split cuts a report into messages. Only the last says how far the core has come, since a shim may take that to mean
+// that it has seen all the rejections and decisions up to there. The others repeat the earlier acknowledgement.
+func split(report *allotv1.Decisions, earlier uint64) []*allotv1.Decisions {
+	part, size := &allotv1.Decisions{Acknowledged: earlier}, 0
+	parts := []*allotv1.Decisions{part}
+	makeRoom := func(item proto.Message) {
+		const framing = 6
+		needs := proto.Size(item) + framing
+		if size > 0 && size+needs > responseBytes {
+			part, size = &allotv1.Decisions{Acknowledged: earlier}, 0
+			parts = append(parts, part)
+		}
+		size += needs
+	}
+	for _, rejection := range report.Rejections {
+		makeRoom(rejection)
+		part.Rejections = append(part.Rejections, rejection)
+	}
+	for _, decision := range report.Decisions {
+		makeRoom(decision)
+		part.Decisions = append(part.Decisions, decision)
+	}
+	part.Acknowledged, part.Settled, part.NextDeadlineMs = report.Acknowledged, report.Settled, report.NextDeadlineMs
+	return parts
+}

@@ -1,0 +1,135 @@
+// Package server puts partitions behind gRPC. It owns everything that a partition leaves out: the lock, the clock, the
+// sessions with shims, reloads and metrics. It makes no decision of its own.
+package server
+
+import (
+	"context"
+	"maps"
+	"net"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"go.uber.org/zap"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/reflection"
+	"google.golang.org/grpc/status"
+
+	"github.com/allot-scheduler/allot/core/config"
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+// stopGrace is how long a shutdown waits for replies to drain.
+const stopGrace = time.Second
+
+// Server is a core. Its methods may be called from any goroutine.
+type Server struct {
+	log     *zap.Logger
+	metrics *metrics
+	ready   atomic.Bool
+
+	// setup is replaced whole, so a reload that waits for one partition delays no request to another.
+	setup     atomic.Pointer[setup]
+	reloading sync.Mutex
+}
+
+// setup is what the last reload left.
+type setup struct {
+	partitions  map[string]*guard
+	configError string
+}
+
+// New returns a core with the partitions of cfg, and no shim yet.
+func New(cfg config.Config, log *zap.Logger) *Server {
+	s := &Server{log: log}
+	s.setup.Store(&setup{})
+	s.metrics = newMetrics(s)
+	s.Configure(cfg)
+	return s
+}
+
+// Serve answers on listener until ctx ends, and then ends the sessions, closes the listener and returns nil.
+func (s *Server) Serve(ctx context.Context, listener net.Listener) (err error) {
+	server := grpc.NewServer(append(s.interceptors(),
+		grpc.MaxRecvMsgSize(allotv1.MaxMessageBytes),
+		grpc.MaxSendMsgSize(allotv1.MaxMessageBytes),
+		grpc.MaxConcurrentStreams(1024),
+		// Wide enough that a snapshot does not stop for a window update, and no wider: this much can pile up unread.
+		grpc.StaticStreamWindowSize(4<<20),
+		grpc.StaticConnWindowSize(16<<20),
+		// A shim that vanished without a word must not keep its partition, and its epoch, for long.
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 10 * time.Second, Timeout: 10 * time.Second}),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
+		grpc.ConnectionTimeout(10*time.Second),
+		grpc.WaitForHandlers(true),
+	)...)
+	probes := health.NewServer()
+	allotv1.RegisterSchedulerServiceServer(server, scheduler{server: s, stopping: ctx})
+	allotv1.RegisterQueryServiceServer(server, queries{server: s})
+	for service := range server.GetServiceInfo() {
+		probes.SetServingStatus(service, grpc_health_v1.HealthCheckResponse_SERVING)
+	}
+	grpc_health_v1.RegisterHealthServer(server, probes)
+	reflection.Register(server)
+
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	s.ready.Store(true)
+	select {
+	case err = <-failed:
+	case <-ctx.Done():
+	}
+	s.ready.Store(false)
+	probes.Shutdown()
+	defer time.AfterFunc(stopGrace, server.Stop).Stop()
+	server.GracefulStop()
+	return err
+}
+
+// Handler serves /metrics, /healthz and /readyz.
+func (s *Server) Handler() http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4}))
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "ok", http.StatusOK) })
+	// Readiness does not wait for a shim, which could not reach a core that is not ready.
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if s.ready.Load() {
+			http.Error(w, "ok", http.StatusOK)
+		} else {
+			http.Error(w, "not serving", http.StatusServiceUnavailable)
+		}
+	})
+	return mux
+}
+
+// Check reports the first broken invariant of any partition. It reads all the state under the lock, so it is for tests.
+func (s *Server) Check() error {
+	for _, g := range s.setup.Load().inOrder() {
+		if err := g.hold(forQuery, func() error { return g.state.Check() }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *setup) inOrder() (guards []*guard) {
+	for _, name := range slices.Sorted(maps.Keys(s.partitions)) {
+		guards = append(guards, s.partitions[name])
+	}
+	return guards
+}
+
+func (s *Server) partition(name string) (*guard, error) {
+	partitions := s.setup.Load().partitions
+	if g := partitions[name]; g != nil {
+		return g, nil
+	}
+	return nil, status.Errorf(codes.NotFound, "there is no partition %q; the configuration has %q", name, slices.Sorted(maps.Keys(partitions)))
+}
