@@ -36,8 +36,9 @@ type checker struct {
 
 // queueUse is what a default queue must be checked against.
 type queueUse struct {
-	leaf       bool
-	namespaces []string
+	leaf bool
+	// namespaces are the lists on the way from the root. A namespace must be in each.
+	namespaces [][]string
 }
 
 func (c *checker) fault(at yamlfile.Position, format string, args ...any) {
@@ -98,7 +99,7 @@ func (c *checker) partition(s PartitionSpec) Partition {
 			c.fault(at, "there is no queue %.80q; give a leaf's whole dotted path", path)
 		case !q.leaf:
 			c.fault(at, "%q has children, and jobs run only in leaves", path)
-		case q.namespaces != nil && !slices.Contains(q.namespaces, namespace):
+		case slices.ContainsFunc(q.namespaces, func(open []string) bool { return !slices.Contains(open, namespace) }):
 			c.fault(at, "the queue %q is not open to this namespace", path)
 		}
 	}
@@ -106,7 +107,7 @@ func (c *checker) partition(s PartitionSpec) Partition {
 }
 
 // children checks sibling queues. It also returns the sum of what they and their descendants are guaranteed.
-func (c *checker) children(specs []QueueSpec, prefix string, namespaces []string) (queues []Queue, promised Amounts) {
+func (c *checker) children(specs []QueueSpec, prefix string, namespaces [][]string) (queues []Queue, promised Amounts) {
 	promised = Amounts{}
 	for _, s := range specs {
 		if len(c.faults) == maxFaults {
@@ -122,7 +123,7 @@ func (c *checker) children(specs []QueueSpec, prefix string, namespaces []string
 	return queues, promised
 }
 
-func (c *checker) queue(s QueueSpec, prefix string, namespaces []string) (Queue, Amounts) {
+func (c *checker) queue(s QueueSpec, prefix string, namespaces [][]string) (Queue, Amounts) {
 	q := Queue{
 		Name:       s.Name,
 		Weight:     or(s.Weight, 0),
@@ -142,7 +143,7 @@ func (c *checker) queue(s QueueSpec, prefix string, namespaces []string) (Queue,
 		c.word(s.At.Key("namespaces"), namespace, maxNamespaceBytes)
 	}
 	if len(s.Namespaces) > 0 {
-		namespaces = s.Namespaces
+		namespaces = append(slices.Clip(namespaces), s.Namespaces)
 	}
 	if !c.declare(s, prefix, queueUse{len(s.Queues) == 0, namespaces}) {
 		return q, nil

@@ -97,7 +97,7 @@ func TestFaultsAreNamed(t *testing.T) {
 			"max.cpu: 1 is less than the 2 that the queues below are guaranteed"},
 		{head + "  defaultQueues: {ml: b}\n  queues: [{name: a, queues: [{name: b}]}]", `defaultQueues.ml: there is no queue "b"`},
 		{head + "  defaultQueues: {ml: a}\n  queues: [{name: a, queues: [{name: b}]}]", "jobs run only in leaves"},
-		{head + "  defaultQueues: {ml: a.b}\n  queues: [{name: a, namespaces: [web], queues: [{name: b}]}]", "not open to this namespace"},
+		{head + "  defaultQueues: {ml: a.b}\n  queues: [{name: a, namespaces: [web], queues: [{name: b, namespaces: [ml]}]}]", "not open to this namespace"},
 		{head + "  queues: " + strings.Repeat("[{name: a, queues: ", MaxDepth+1) + strings.Repeat("}]", MaxDepth+1), "deeper than the limit of 16"},
 		{head + "  ceiling: {" + strings.Join(resources, ", ") + "}", "at most 256 distinct resource names"},
 		{head + "  queues: [{name: a.b}, {name: c, weight: 0}]", "\"queues\"\nallot.yaml:4: partitions[0].queues[1].weight"},
