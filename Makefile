@@ -38,8 +38,7 @@ control-plane: $(CONTROL_PLANE)
 	@echo $(CONTROL_PLANE)
 
 bin/proto: $(PROTO_TOOLS)
-	mkdir -p $@/buf/validate
-	$(PROTO_TOOLS)/protodeps > $@/buf/validate/validate.proto && touch $@
+	$(PROTO_TOOLS)/protodeps $@ && touch $@
 
 # Each folder appears whole or not at all, so an interrupted build is made again.
 $(PROTO_TOOLS):

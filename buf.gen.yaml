@@ -8,3 +8,6 @@ plugins:
   - local: protoc-gen-go-grpc
     out: proto
     opt: paths=source_relative
+  - local: protoc-gen-grpc-gateway
+    out: proto
+    opt: paths=source_relative

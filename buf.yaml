@@ -1,7 +1,7 @@
 version: v2
 modules:
   - path: proto
-  # `make generate` prints protovalidate's options here, from the Go package that tools/proto pins.
+  # `make generate` prints the imported options here, from the Go packages that tools/proto pins.
   - path: bin/proto
     lint:
       ignore: [bin/proto]

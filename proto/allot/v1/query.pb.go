@@ -8,6 +8,7 @@ package allotv1
 
 import (
 	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
+	_ "google.golang.org/genproto/googleapis/api/annotations"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
@@ -140,6 +141,67 @@ func (QueueOrigin) EnumDescriptor() ([]byte, []int) {
 	return file_allot_v1_query_proto_rawDescGZIP(), []int{1}
 }
 
+// A kind of decision.
+type DecisionKind int32
+
+const (
+	// Not valid.
+	DecisionKind_DECISION_KIND_UNSPECIFIED DecisionKind = 0
+	// Binds.
+	DecisionKind_DECISION_KIND_BIND DecisionKind = 1
+	// Evictions, and plans that were only reported.
+	DecisionKind_DECISION_KIND_EVICT DecisionKind = 2
+	// Changes in admission.
+	DecisionKind_DECISION_KIND_ADMIT DecisionKind = 3
+	// Changes in why tasks wait.
+	DecisionKind_DECISION_KIND_WAITING DecisionKind = 4
+)
+
+// Enum value maps for DecisionKind.
+var (
+	DecisionKind_name = map[int32]string{
+		0: "DECISION_KIND_UNSPECIFIED",
+		1: "DECISION_KIND_BIND",
+		2: "DECISION_KIND_EVICT",
+		3: "DECISION_KIND_ADMIT",
+		4: "DECISION_KIND_WAITING",
+	}
+	DecisionKind_value = map[string]int32{
+		"DECISION_KIND_UNSPECIFIED": 0,
+		"DECISION_KIND_BIND":        1,
+		"DECISION_KIND_EVICT":       2,
+		"DECISION_KIND_ADMIT":       3,
+		"DECISION_KIND_WAITING":     4,
+	}
+)
+
+func (x DecisionKind) Enum() *DecisionKind {
+	p := new(DecisionKind)
+	*p = x
+	return p
+}
+
+func (x DecisionKind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (DecisionKind) Descriptor() protoreflect.EnumDescriptor {
+	return file_allot_v1_query_proto_enumTypes[2].Descriptor()
+}
+
+func (DecisionKind) Type() protoreflect.EnumType {
+	return &file_allot_v1_query_proto_enumTypes[2]
+}
+
+func (x DecisionKind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use DecisionKind.Descriptor instead.
+func (DecisionKind) EnumDescriptor() ([]byte, []int) {
+	return file_allot_v1_query_proto_rawDescGZIP(), []int{2}
+}
+
 // Asks for the partitions.
 type ListPartitionsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -232,6 +294,98 @@ func (x *ListPartitionsResponse) GetConfigError() string {
 	return ""
 }
 
+// Asks for a partition.
+type GetPartitionRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The partition's name.
+	Partition     string `protobuf:"bytes,1,opt,name=partition,proto3" json:"partition,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetPartitionRequest) Reset() {
+	*x = GetPartitionRequest{}
+	mi := &file_allot_v1_query_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetPartitionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetPartitionRequest) ProtoMessage() {}
+
+func (x *GetPartitionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_query_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetPartitionRequest.ProtoReflect.Descriptor instead.
+func (*GetPartitionRequest) Descriptor() ([]byte, []int) {
+	return file_allot_v1_query_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *GetPartitionRequest) GetPartition() string {
+	if x != nil {
+		return x.Partition
+	}
+	return ""
+}
+
+// A partition.
+type GetPartitionResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The partition, with the moment that it shows.
+	Partition     *PartitionStatus `protobuf:"bytes,1,opt,name=partition,proto3" json:"partition,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetPartitionResponse) Reset() {
+	*x = GetPartitionResponse{}
+	mi := &file_allot_v1_query_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetPartitionResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetPartitionResponse) ProtoMessage() {}
+
+func (x *GetPartitionResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_query_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetPartitionResponse.ProtoReflect.Descriptor instead.
+func (*GetPartitionResponse) Descriptor() ([]byte, []int) {
+	return file_allot_v1_query_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *GetPartitionResponse) GetPartition() *PartitionStatus {
+	if x != nil {
+		return x.Partition
+	}
+	return nil
+}
+
 // A partition.
 type PartitionStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -265,7 +419,7 @@ type PartitionStatus struct {
 
 func (x *PartitionStatus) Reset() {
 	*x = PartitionStatus{}
-	mi := &file_allot_v1_query_proto_msgTypes[2]
+	mi := &file_allot_v1_query_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -277,7 +431,7 @@ func (x *PartitionStatus) String() string {
 func (*PartitionStatus) ProtoMessage() {}
 
 func (x *PartitionStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_query_proto_msgTypes[2]
+	mi := &file_allot_v1_query_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -290,7 +444,7 @@ func (x *PartitionStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PartitionStatus.ProtoReflect.Descriptor instead.
 func (*PartitionStatus) Descriptor() ([]byte, []int) {
-	return file_allot_v1_query_proto_rawDescGZIP(), []int{2}
+	return file_allot_v1_query_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *PartitionStatus) GetName() string {
@@ -381,14 +535,20 @@ func (x *PartitionStatus) GetWarnings() []string {
 type ListQueuesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The partition's name.
-	Partition     string `protobuf:"bytes,1,opt,name=partition,proto3" json:"partition,omitempty"`
+	Partition string `protobuf:"bytes,1,opt,name=partition,proto3" json:"partition,omitempty"`
+	// The most to return. Zero is all of them.
+	PageSize int32 `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// The last reply's next_page_token.
+	PageToken string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Only the queue with this path, and those below it.
+	Queue         string `protobuf:"bytes,4,opt,name=queue,proto3" json:"queue,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListQueuesRequest) Reset() {
 	*x = ListQueuesRequest{}
-	mi := &file_allot_v1_query_proto_msgTypes[3]
+	mi := &file_allot_v1_query_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -400,7 +560,7 @@ func (x *ListQueuesRequest) String() string {
 func (*ListQueuesRequest) ProtoMessage() {}
 
 func (x *ListQueuesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_query_proto_msgTypes[3]
+	mi := &file_allot_v1_query_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -413,12 +573,33 @@ func (x *ListQueuesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListQueuesRequest.ProtoReflect.Descriptor instead.
 func (*ListQueuesRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_query_proto_rawDescGZIP(), []int{3}
+	return file_allot_v1_query_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ListQueuesRequest) GetPartition() string {
 	if x != nil {
 		return x.Partition
+	}
+	return ""
+}
+
+func (x *ListQueuesRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListQueuesRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+func (x *ListQueuesRequest) GetQueue() string {
+	if x != nil {
+		return x.Queue
 	}
 	return ""
 }
@@ -429,14 +610,16 @@ type ListQueuesResponse struct {
 	// The moment that the reply shows.
 	Revision uint64 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
 	// The queues.
-	Queues        []*QueueStatus `protobuf:"bytes,2,rep,name=queues,proto3" json:"queues,omitempty"`
+	Queues []*QueueStatus `protobuf:"bytes,2,rep,name=queues,proto3" json:"queues,omitempty"`
+	// Continues the list. Empty at its end.
+	NextPageToken string `protobuf:"bytes,3,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListQueuesResponse) Reset() {
 	*x = ListQueuesResponse{}
-	mi := &file_allot_v1_query_proto_msgTypes[4]
+	mi := &file_allot_v1_query_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -448,7 +631,7 @@ func (x *ListQueuesResponse) String() string {
 func (*ListQueuesResponse) ProtoMessage() {}
 
 func (x *ListQueuesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_query_proto_msgTypes[4]
+	mi := &file_allot_v1_query_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -461,7 +644,7 @@ func (x *ListQueuesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListQueuesResponse.ProtoReflect.Descriptor instead.
 func (*ListQueuesResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_query_proto_rawDescGZIP(), []int{4}
+	return file_allot_v1_query_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ListQueuesResponse) GetRevision() uint64 {
@@ -474,6 +657,123 @@ func (x *ListQueuesResponse) GetRevision() uint64 {
 func (x *ListQueuesResponse) GetQueues() []*QueueStatus {
 	if x != nil {
 		return x.Queues
+	}
+	return nil
+}
+
+func (x *ListQueuesResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+// Asks for a queue.
+type GetQueueRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The partition's name.
+	Partition string `protobuf:"bytes,1,opt,name=partition,proto3" json:"partition,omitempty"`
+	// Its dotted path. The root's is empty.
+	Path          string `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetQueueRequest) Reset() {
+	*x = GetQueueRequest{}
+	mi := &file_allot_v1_query_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetQueueRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetQueueRequest) ProtoMessage() {}
+
+func (x *GetQueueRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_query_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetQueueRequest.ProtoReflect.Descriptor instead.
+func (*GetQueueRequest) Descriptor() ([]byte, []int) {
+	return file_allot_v1_query_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *GetQueueRequest) GetPartition() string {
+	if x != nil {
+		return x.Partition
+	}
+	return ""
+}
+
+func (x *GetQueueRequest) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+// A queue.
+type GetQueueResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The moment that the reply shows.
+	Revision uint64 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
+	// The queue.
+	Queue         *QueueStatus `protobuf:"bytes,2,opt,name=queue,proto3" json:"queue,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetQueueResponse) Reset() {
+	*x = GetQueueResponse{}
+	mi := &file_allot_v1_query_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetQueueResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetQueueResponse) ProtoMessage() {}
+
+func (x *GetQueueResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_query_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetQueueResponse.ProtoReflect.Descriptor instead.
+func (*GetQueueResponse) Descriptor() ([]byte, []int) {
+	return file_allot_v1_query_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *GetQueueResponse) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *GetQueueResponse) GetQueue() *QueueStatus {
+	if x != nil {
+		return x.Queue
 	}
 	return nil
 }
@@ -514,14 +814,17 @@ type QueueStatus struct {
 	// It starts no work.
 	Paused bool `protobuf:"varint,16,opt,name=paused,proto3" json:"paused,omitempty"`
 	// The disruption budgets that have kept another queue from reclaiming what this one holds above its share.
-	PinnedBy      []string `protobuf:"bytes,17,rep,name=pinned_by,json=pinnedBy,proto3" json:"pinned_by,omitempty"`
+	PinnedBy []string `protobuf:"bytes,17,rep,name=pinned_by,json=pinnedBy,proto3" json:"pinned_by,omitempty"`
+	// What it would hold if every queue's usage and demand could be cut finely, and were served in fair order within
+	// guarantees and maxes. It shows where the scheduler is heading, and no decision reads it.
+	FairShare     map[string]int64 `protobuf:"bytes,18,rep,name=fair_share,json=fairShare,proto3" json:"fair_share,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *QueueStatus) Reset() {
 	*x = QueueStatus{}
-	mi := &file_allot_v1_query_proto_msgTypes[5]
+	mi := &file_allot_v1_query_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -533,7 +836,7 @@ func (x *QueueStatus) String() string {
 func (*QueueStatus) ProtoMessage() {}
 
 func (x *QueueStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_query_proto_msgTypes[5]
+	mi := &file_allot_v1_query_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -546,7 +849,7 @@ func (x *QueueStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueStatus.ProtoReflect.Descriptor instead.
 func (*QueueStatus) Descriptor() ([]byte, []int) {
-	return file_allot_v1_query_proto_rawDescGZIP(), []int{5}
+	return file_allot_v1_query_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *QueueStatus) GetPath() string {
@@ -668,6 +971,13 @@ func (x *QueueStatus) GetPinnedBy() []string {
 	return nil
 }
 
+func (x *QueueStatus) GetFairShare() map[string]int64 {
+	if x != nil {
+		return x.FairShare
+	}
+	return nil
+}
+
 // Asks for nodes.
 type ListNodesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -676,14 +986,16 @@ type ListNodesRequest struct {
 	// The most to return. Zero is 500.
 	PageSize int32 `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// The last reply's next_page_token.
-	PageToken     string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	PageToken string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Only nodes that have all of these labels, with these values.
+	Labels        map[string]string `protobuf:"bytes,4,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListNodesRequest) Reset() {
 	*x = ListNodesRequest{}
-	mi := &file_allot_v1_query_proto_msgTypes[6]
+	mi := &file_allot_v1_query_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -695,7 +1007,7 @@ func (x *ListNodesRequest) String() string {
 func (*ListNodesRequest) ProtoMessage() {}
 
 func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_query_proto_msgTypes[6]
+	mi := &file_allot_v1_query_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -708,7 +1020,7 @@ func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesRequest.ProtoReflect.Descriptor instead.
 func (*ListNodesRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_query_proto_rawDescGZIP(), []int{6}
+	return file_allot_v1_query_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ListNodesRequest) GetPartition() string {
@@ -732,6 +1044,13 @@ func (x *ListNodesRequest) GetPageToken() string {
 	return ""
 }
 
+func (x *ListNodesRequest) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
 // Nodes.
 type ListNodesResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -747,7 +1066,7 @@ type ListNodesResponse struct {
 
 func (x *ListNodesResponse) Reset() {
 	*x = ListNodesResponse{}
-	mi := &file_allot_v1_query_proto_msgTypes[7]
+	mi := &file_allot_v1_query_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -759,7 +1078,7 @@ func (x *ListNodesResponse) String() string {
 func (*ListNodesResponse) ProtoMessage() {}
 
 func (x *ListNodesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_query_proto_msgTypes[7]
+	mi := &file_allot_v1_query_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -772,7 +1091,7 @@ func (x *ListNodesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesResponse.ProtoReflect.Descriptor instead.
 func (*ListNodesResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_query_proto_rawDescGZIP(), []int{7}
+	return file_allot_v1_query_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ListNodesResponse) GetRevision() uint64 {
@@ -796,6 +1115,116 @@ func (x *ListNodesResponse) GetNextPageToken() string {
 	return ""
 }
 
+// Asks for a node.
+type GetNodeRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The partition's name.
+	Partition string `protobuf:"bytes,1,opt,name=partition,proto3" json:"partition,omitempty"`
+	// Its name.
+	Name          string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetNodeRequest) Reset() {
+	*x = GetNodeRequest{}
+	mi := &file_allot_v1_query_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetNodeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetNodeRequest) ProtoMessage() {}
+
+func (x *GetNodeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_query_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetNodeRequest.ProtoReflect.Descriptor instead.
+func (*GetNodeRequest) Descriptor() ([]byte, []int) {
+	return file_allot_v1_query_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *GetNodeRequest) GetPartition() string {
+	if x != nil {
+		return x.Partition
+	}
+	return ""
+}
+
+func (x *GetNodeRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+// A node.
+type GetNodeResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The moment that the reply shows.
+	Revision uint64 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
+	// The node.
+	Node          *NodeStatus `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetNodeResponse) Reset() {
+	*x = GetNodeResponse{}
+	mi := &file_allot_v1_query_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetNodeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetNodeResponse) ProtoMessage() {}
+
+func (x *GetNodeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_query_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetNodeResponse.ProtoReflect.Descriptor instead.
+func (*GetNodeResponse) Descriptor() ([]byte, []int) {
+	return file_allot_v1_query_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *GetNodeResponse) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *GetNodeResponse) GetNode() *NodeStatus {
+	if x != nil {
+		return x.Node
+	}
+	return nil
+}
+
 // A node.
 type NodeStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -806,14 +1235,16 @@ type NodeStatus struct {
 	// What is held on it for waiting tasks.
 	Held map[string]int64 `protobuf:"bytes,3,rep,name=held,proto3" json:"held,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// How many tasks occupy it.
-	Tasks         int32 `protobuf:"varint,4,opt,name=tasks,proto3" json:"tasks,omitempty"`
+	Tasks int32 `protobuf:"varint,4,opt,name=tasks,proto3" json:"tasks,omitempty"`
+	// How many of them each leaf queue has, by its path. The rest are other schedulers'.
+	TasksByQueue  map[string]int32 `protobuf:"bytes,5,rep,name=tasks_by_queue,json=tasksByQueue,proto3" json:"tasks_by_queue,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *NodeStatus) Reset() {
 	*x = NodeStatus{}
-	mi := &file_allot_v1_query_proto_msgTypes[8]
+	mi := &file_allot_v1_query_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -825,7 +1256,7 @@ func (x *NodeStatus) String() string {
 func (*NodeStatus) ProtoMessage() {}
 
 func (x *NodeStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_query_proto_msgTypes[8]
+	mi := &file_allot_v1_query_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -838,7 +1269,7 @@ func (x *NodeStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeStatus.ProtoReflect.Descriptor instead.
 func (*NodeStatus) Descriptor() ([]byte, []int) {
-	return file_allot_v1_query_proto_rawDescGZIP(), []int{8}
+	return file_allot_v1_query_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *NodeStatus) GetNode() *Node {
@@ -869,6 +1300,13 @@ func (x *NodeStatus) GetTasks() int32 {
 	return 0
 }
 
+func (x *NodeStatus) GetTasksByQueue() map[string]int32 {
+	if x != nil {
+		return x.TasksByQueue
+	}
+	return nil
+}
+
 // Asks for jobs.
 type ListJobsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -877,14 +1315,24 @@ type ListJobsRequest struct {
 	// The most to return. Zero is 500.
 	PageSize int32 `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// The last reply's next_page_token.
-	PageToken     string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	PageToken string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Only jobs in the queue with this path, or below it.
+	Queue string `protobuf:"bytes,4,opt,name=queue,proto3" json:"queue,omitempty"`
+	// Only jobs of this namespace.
+	Namespace string `protobuf:"bytes,5,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// Only jobs that wait: for admission, or with a task that has no node.
+	Waiting bool `protobuf:"varint,6,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	// Only jobs that have one of these as their name or id.
+	Names []string `protobuf:"bytes,7,rep,name=names,proto3" json:"names,omitempty"`
+	// Only jobs whose name holds this text.
+	NameContains  string `protobuf:"bytes,8,opt,name=name_contains,json=nameContains,proto3" json:"name_contains,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListJobsRequest) Reset() {
 	*x = ListJobsRequest{}
-	mi := &file_allot_v1_query_proto_msgTypes[9]
+	mi := &file_allot_v1_query_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -896,7 +1344,7 @@ func (x *ListJobsRequest) String() string {
 func (*ListJobsRequest) ProtoMessage() {}
 
 func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_query_proto_msgTypes[9]
+	mi := &file_allot_v1_query_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -909,7 +1357,7 @@ func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobsRequest.ProtoReflect.Descriptor instead.
 func (*ListJobsRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_query_proto_rawDescGZIP(), []int{9}
+	return file_allot_v1_query_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ListJobsRequest) GetPartition() string {
@@ -933,6 +1381,41 @@ func (x *ListJobsRequest) GetPageToken() string {
 	return ""
 }
 
+func (x *ListJobsRequest) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
+func (x *ListJobsRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *ListJobsRequest) GetWaiting() bool {
+	if x != nil {
+		return x.Waiting
+	}
+	return false
+}
+
+func (x *ListJobsRequest) GetNames() []string {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
+func (x *ListJobsRequest) GetNameContains() string {
+	if x != nil {
+		return x.NameContains
+	}
+	return ""
+}
+
 // Jobs.
 type ListJobsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -948,7 +1431,7 @@ type ListJobsResponse struct {
 
 func (x *ListJobsResponse) Reset() {
 	*x = ListJobsResponse{}
-	mi := &file_allot_v1_query_proto_msgTypes[10]
+	mi := &file_allot_v1_query_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -960,7 +1443,7 @@ func (x *ListJobsResponse) String() string {
 func (*ListJobsResponse) ProtoMessage() {}
 
 func (x *ListJobsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_query_proto_msgTypes[10]
+	mi := &file_allot_v1_query_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -973,7 +1456,7 @@ func (x *ListJobsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobsResponse.ProtoReflect.Descriptor instead.
 func (*ListJobsResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_query_proto_rawDescGZIP(), []int{10}
+	return file_allot_v1_query_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ListJobsResponse) GetRevision() uint64 {
@@ -997,6 +1480,116 @@ func (x *ListJobsResponse) GetNextPageToken() string {
 	return ""
 }
 
+// Asks for a job.
+type GetJobRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The partition's name.
+	Partition string `protobuf:"bytes,1,opt,name=partition,proto3" json:"partition,omitempty"`
+	// Its id.
+	Id            string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetJobRequest) Reset() {
+	*x = GetJobRequest{}
+	mi := &file_allot_v1_query_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetJobRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetJobRequest) ProtoMessage() {}
+
+func (x *GetJobRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_query_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetJobRequest.ProtoReflect.Descriptor instead.
+func (*GetJobRequest) Descriptor() ([]byte, []int) {
+	return file_allot_v1_query_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *GetJobRequest) GetPartition() string {
+	if x != nil {
+		return x.Partition
+	}
+	return ""
+}
+
+func (x *GetJobRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+// A job.
+type GetJobResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The moment that the reply shows.
+	Revision uint64 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
+	// The job.
+	Job           *JobStatus `protobuf:"bytes,2,opt,name=job,proto3" json:"job,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetJobResponse) Reset() {
+	*x = GetJobResponse{}
+	mi := &file_allot_v1_query_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetJobResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetJobResponse) ProtoMessage() {}
+
+func (x *GetJobResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_query_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetJobResponse.ProtoReflect.Descriptor instead.
+func (*GetJobResponse) Descriptor() ([]byte, []int) {
+	return file_allot_v1_query_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *GetJobResponse) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *GetJobResponse) GetJob() *JobStatus {
+	if x != nil {
+		return x.Job
+	}
+	return nil
+}
+
 // A job.
 type JobStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1015,14 +1608,16 @@ type JobStatus struct {
 	// What its waiting tasks ask.
 	Demand map[string]int64 `protobuf:"bytes,7,rep,name=demand,proto3" json:"demand,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// Why it waits, as its shim was last told.
-	Reason        *Reason `protobuf:"bytes,8,opt,name=reason,proto3" json:"reason,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Reason *Reason `protobuf:"bytes,8,opt,name=reason,proto3" json:"reason,omitempty"`
+	// Since when it has waited. Zero if it does not wait.
+	WaitingSinceMs int64 `protobuf:"varint,9,opt,name=waiting_since_ms,json=waitingSinceMs,proto3" json:"waiting_since_ms,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *JobStatus) Reset() {
 	*x = JobStatus{}
-	mi := &file_allot_v1_query_proto_msgTypes[11]
+	mi := &file_allot_v1_query_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1034,7 +1629,7 @@ func (x *JobStatus) String() string {
 func (*JobStatus) ProtoMessage() {}
 
 func (x *JobStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_query_proto_msgTypes[11]
+	mi := &file_allot_v1_query_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1047,7 +1642,7 @@ func (x *JobStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobStatus.ProtoReflect.Descriptor instead.
 func (*JobStatus) Descriptor() ([]byte, []int) {
-	return file_allot_v1_query_proto_rawDescGZIP(), []int{11}
+	return file_allot_v1_query_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *JobStatus) GetJob() *Job {
@@ -1106,6 +1701,807 @@ func (x *JobStatus) GetReason() *Reason {
 	return nil
 }
 
+func (x *JobStatus) GetWaitingSinceMs() int64 {
+	if x != nil {
+		return x.WaitingSinceMs
+	}
+	return 0
+}
+
+// Asks for tasks.
+type ListTasksRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The partition's name.
+	Partition string `protobuf:"bytes,1,opt,name=partition,proto3" json:"partition,omitempty"`
+	// The most to return. Zero is 500.
+	PageSize int32 `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// The last reply's next_page_token.
+	PageToken string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Only tasks in the queue with this path, or below it.
+	Queue string `protobuf:"bytes,4,opt,name=queue,proto3" json:"queue,omitempty"`
+	// Only tasks of this namespace.
+	Namespace string `protobuf:"bytes,5,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// Only tasks in this state.
+	State TaskState `protobuf:"varint,6,opt,name=state,proto3,enum=allot.v1.TaskState" json:"state,omitempty"`
+	// Only tasks that have one of these as their name or id.
+	Names []string `protobuf:"bytes,7,rep,name=names,proto3" json:"names,omitempty"`
+	// Only tasks of the job with this id.
+	Job string `protobuf:"bytes,8,opt,name=job,proto3" json:"job,omitempty"`
+	// Only tasks on the node of this name.
+	Node          string `protobuf:"bytes,9,opt,name=node,proto3" json:"node,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListTasksRequest) Reset() {
+	*x = ListTasksRequest{}
+	mi := &file_allot_v1_query_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListTasksRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListTasksRequest) ProtoMessage() {}
+
+func (x *ListTasksRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_query_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListTasksRequest.ProtoReflect.Descriptor instead.
+func (*ListTasksRequest) Descriptor() ([]byte, []int) {
+	return file_allot_v1_query_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *ListTasksRequest) GetPartition() string {
+	if x != nil {
+		return x.Partition
+	}
+	return ""
+}
+
+func (x *ListTasksRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListTasksRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+func (x *ListTasksRequest) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
+func (x *ListTasksRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *ListTasksRequest) GetState() TaskState {
+	if x != nil {
+		return x.State
+	}
+	return TaskState_TASK_STATE_UNSPECIFIED
+}
+
+func (x *ListTasksRequest) GetNames() []string {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
+func (x *ListTasksRequest) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
+func (x *ListTasksRequest) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+// Tasks.
+type ListTasksResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The moment that the reply shows.
+	Revision uint64 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
+	// The tasks.
+	Tasks []*TaskStatus `protobuf:"bytes,2,rep,name=tasks,proto3" json:"tasks,omitempty"`
+	// Continues the list. Empty at its end.
+	NextPageToken string `protobuf:"bytes,3,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListTasksResponse) Reset() {
+	*x = ListTasksResponse{}
+	mi := &file_allot_v1_query_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListTasksResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListTasksResponse) ProtoMessage() {}
+
+func (x *ListTasksResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_query_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListTasksResponse.ProtoReflect.Descriptor instead.
+func (*ListTasksResponse) Descriptor() ([]byte, []int) {
+	return file_allot_v1_query_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *ListTasksResponse) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *ListTasksResponse) GetTasks() []*TaskStatus {
+	if x != nil {
+		return x.Tasks
+	}
+	return nil
+}
+
+func (x *ListTasksResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+// Asks for a task.
+type GetTaskRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The partition's name.
+	Partition string `protobuf:"bytes,1,opt,name=partition,proto3" json:"partition,omitempty"`
+	// Its id.
+	Id            string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetTaskRequest) Reset() {
+	*x = GetTaskRequest{}
+	mi := &file_allot_v1_query_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetTaskRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetTaskRequest) ProtoMessage() {}
+
+func (x *GetTaskRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_query_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetTaskRequest.ProtoReflect.Descriptor instead.
+func (*GetTaskRequest) Descriptor() ([]byte, []int) {
+	return file_allot_v1_query_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *GetTaskRequest) GetPartition() string {
+	if x != nil {
+		return x.Partition
+	}
+	return ""
+}
+
+func (x *GetTaskRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+// A task.
+type GetTaskResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The moment that the reply shows.
+	Revision uint64 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
+	// The task.
+	Task          *TaskStatus `protobuf:"bytes,2,opt,name=task,proto3" json:"task,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetTaskResponse) Reset() {
+	*x = GetTaskResponse{}
+	mi := &file_allot_v1_query_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetTaskResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetTaskResponse) ProtoMessage() {}
+
+func (x *GetTaskResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_query_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetTaskResponse.ProtoReflect.Descriptor instead.
+func (*GetTaskResponse) Descriptor() ([]byte, []int) {
+	return file_allot_v1_query_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *GetTaskResponse) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *GetTaskResponse) GetTask() *TaskStatus {
+	if x != nil {
+		return x.Task
+	}
+	return nil
+}
+
+// A task.
+type TaskStatus struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The task as the core has it: its state and node include binds and evictions in flight. Its shape is left out.
+	Task *Task `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
+	// What it asks of a node.
+	Request map[string]int64 `protobuf:"bytes,2,rep,name=request,proto3" json:"request,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// The core has chosen it as a victim, and its shim has not yet said that it terminates.
+	Evicting      bool `protobuf:"varint,3,opt,name=evicting,proto3" json:"evicting,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TaskStatus) Reset() {
+	*x = TaskStatus{}
+	mi := &file_allot_v1_query_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TaskStatus) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TaskStatus) ProtoMessage() {}
+
+func (x *TaskStatus) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_query_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TaskStatus.ProtoReflect.Descriptor instead.
+func (*TaskStatus) Descriptor() ([]byte, []int) {
+	return file_allot_v1_query_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *TaskStatus) GetTask() *Task {
+	if x != nil {
+		return x.Task
+	}
+	return nil
+}
+
+func (x *TaskStatus) GetRequest() map[string]int64 {
+	if x != nil {
+		return x.Request
+	}
+	return nil
+}
+
+func (x *TaskStatus) GetEvicting() bool {
+	if x != nil {
+		return x.Evicting
+	}
+	return false
+}
+
+// Asks for recent decisions.
+type ListDecisionsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The partition's name.
+	Partition string `protobuf:"bytes,1,opt,name=partition,proto3" json:"partition,omitempty"`
+	// The most to return. Zero is 500.
+	PageSize int32 `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// The last reply's next_page_token.
+	PageToken string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Only those about a job in the queue with this path or below it, as claimant or as victim.
+	Queue string `protobuf:"bytes,4,opt,name=queue,proto3" json:"queue,omitempty"`
+	// Only those about the job with this id, as claimant or as victim.
+	Job string `protobuf:"bytes,5,opt,name=job,proto3" json:"job,omitempty"`
+	// Only those of these kinds. With none, all.
+	Kinds         []DecisionKind `protobuf:"varint,6,rep,packed,name=kinds,proto3,enum=allot.v1.DecisionKind" json:"kinds,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListDecisionsRequest) Reset() {
+	*x = ListDecisionsRequest{}
+	mi := &file_allot_v1_query_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListDecisionsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListDecisionsRequest) ProtoMessage() {}
+
+func (x *ListDecisionsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_query_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListDecisionsRequest.ProtoReflect.Descriptor instead.
+func (*ListDecisionsRequest) Descriptor() ([]byte, []int) {
+	return file_allot_v1_query_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *ListDecisionsRequest) GetPartition() string {
+	if x != nil {
+		return x.Partition
+	}
+	return ""
+}
+
+func (x *ListDecisionsRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListDecisionsRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+func (x *ListDecisionsRequest) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
+func (x *ListDecisionsRequest) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
+func (x *ListDecisionsRequest) GetKinds() []DecisionKind {
+	if x != nil {
+		return x.Kinds
+	}
+	return nil
+}
+
+// Recent decisions.
+type ListDecisionsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The moment that the reply shows.
+	Revision uint64 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
+	// The decisions, the newest first.
+	Decisions []*DecisionRecord `protobuf:"bytes,2,rep,name=decisions,proto3" json:"decisions,omitempty"`
+	// Continues the list. Empty at its end.
+	NextPageToken string `protobuf:"bytes,3,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListDecisionsResponse) Reset() {
+	*x = ListDecisionsResponse{}
+	mi := &file_allot_v1_query_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListDecisionsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListDecisionsResponse) ProtoMessage() {}
+
+func (x *ListDecisionsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_query_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListDecisionsResponse.ProtoReflect.Descriptor instead.
+func (*ListDecisionsResponse) Descriptor() ([]byte, []int) {
+	return file_allot_v1_query_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *ListDecisionsResponse) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *ListDecisionsResponse) GetDecisions() []*DecisionRecord {
+	if x != nil {
+		return x.Decisions
+	}
+	return nil
+}
+
+func (x *ListDecisionsResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+// Asks to follow a partition. With no kind of object chosen, it follows the queues.
+type WatchRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The partition's name.
+	Partition string `protobuf:"bytes,1,opt,name=partition,proto3" json:"partition,omitempty"`
+	// Follow the queues.
+	Queues bool `protobuf:"varint,2,opt,name=queues,proto3" json:"queues,omitempty"`
+	// Follow the nodes.
+	Nodes bool `protobuf:"varint,3,opt,name=nodes,proto3" json:"nodes,omitempty"`
+	// Follow the jobs.
+	Jobs bool `protobuf:"varint,4,opt,name=jobs,proto3" json:"jobs,omitempty"`
+	// Follow the tasks.
+	Tasks bool `protobuf:"varint,5,opt,name=tasks,proto3" json:"tasks,omitempty"`
+	// Follow decisions of these kinds. The snapshot has those that the logs still hold.
+	Decisions []DecisionKind `protobuf:"varint,6,rep,packed,name=decisions,proto3,enum=allot.v1.DecisionKind" json:"decisions,omitempty"`
+	// The least time from one complete message to the next. Zero is 100.
+	IntervalMs int64 `protobuf:"varint,7,opt,name=interval_ms,json=intervalMs,proto3" json:"interval_ms,omitempty"`
+	// Resumes an earlier watch of the same kinds from its last complete message. If the core no longer knows what has
+	// changed since, a new snapshot comes.
+	Revision uint64 `protobuf:"varint,8,opt,name=revision,proto3" json:"revision,omitempty"`
+	// The instance of that message.
+	Instance      string `protobuf:"bytes,9,opt,name=instance,proto3" json:"instance,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WatchRequest) Reset() {
+	*x = WatchRequest{}
+	mi := &file_allot_v1_query_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WatchRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WatchRequest) ProtoMessage() {}
+
+func (x *WatchRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_query_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
+func (*WatchRequest) Descriptor() ([]byte, []int) {
+	return file_allot_v1_query_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *WatchRequest) GetPartition() string {
+	if x != nil {
+		return x.Partition
+	}
+	return ""
+}
+
+func (x *WatchRequest) GetQueues() bool {
+	if x != nil {
+		return x.Queues
+	}
+	return false
+}
+
+func (x *WatchRequest) GetNodes() bool {
+	if x != nil {
+		return x.Nodes
+	}
+	return false
+}
+
+func (x *WatchRequest) GetJobs() bool {
+	if x != nil {
+		return x.Jobs
+	}
+	return false
+}
+
+func (x *WatchRequest) GetTasks() bool {
+	if x != nil {
+		return x.Tasks
+	}
+	return false
+}
+
+func (x *WatchRequest) GetDecisions() []DecisionKind {
+	if x != nil {
+		return x.Decisions
+	}
+	return nil
+}
+
+func (x *WatchRequest) GetIntervalMs() int64 {
+	if x != nil {
+		return x.IntervalMs
+	}
+	return 0
+}
+
+func (x *WatchRequest) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *WatchRequest) GetInstance() string {
+	if x != nil {
+		return x.Instance
+	}
+	return ""
+}
+
+// A part of a snapshot, or changes. To keep a copy: empty it if snapshot is set, remove what is gone, and then put in
+// the rest by name or id. What is gone need not be in the copy.
+type WatchResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In a complete message, the moment that the copy now shows. Otherwise zero.
+	Revision uint64 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
+	// Names this run of the core. Revisions of different runs have nothing to do with each other.
+	Instance string `protobuf:"bytes,2,opt,name=instance,proto3" json:"instance,omitempty"`
+	// A snapshot begins with this message. One can come at any time, as when a shim starts a new session.
+	Snapshot bool `protobuf:"varint,3,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
+	// With this message the copy is one moment of the partition. Otherwise more follows at once.
+	Complete bool `protobuf:"varint,4,opt,name=complete,proto3" json:"complete,omitempty"`
+	// The partition. Every complete message has it.
+	Partition *PartitionStatus `protobuf:"bytes,5,opt,name=partition,proto3" json:"partition,omitempty"`
+	// All the queues, as ListQueues gives them, or none if none has changed. They replace those of the copy.
+	Queues []*QueueStatus `protobuf:"bytes,6,rep,name=queues,proto3" json:"queues,omitempty"`
+	// Nodes that are new or may have changed.
+	Nodes []*NodeStatus `protobuf:"bytes,7,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	// The names of nodes that are gone.
+	NodesGone []string `protobuf:"bytes,8,rep,name=nodes_gone,json=nodesGone,proto3" json:"nodes_gone,omitempty"`
+	// Jobs that are new or may have changed.
+	Jobs []*JobStatus `protobuf:"bytes,9,rep,name=jobs,proto3" json:"jobs,omitempty"`
+	// The ids of jobs that are gone.
+	JobsGone []string `protobuf:"bytes,10,rep,name=jobs_gone,json=jobsGone,proto3" json:"jobs_gone,omitempty"`
+	// Tasks that are new or may have changed.
+	Tasks []*TaskStatus `protobuf:"bytes,11,rep,name=tasks,proto3" json:"tasks,omitempty"`
+	// The ids of tasks that are gone.
+	TasksGone []string `protobuf:"bytes,12,rep,name=tasks_gone,json=tasksGone,proto3" json:"tasks_gone,omitempty"`
+	// New decisions, the oldest first. Those that left the logs between two messages are missed.
+	Decisions []*DecisionRecord `protobuf:"bytes,13,rep,name=decisions,proto3" json:"decisions,omitempty"`
+	// In a complete message, why the configuration file as it now stands is not in force.
+	ConfigError   string `protobuf:"bytes,14,opt,name=config_error,json=configError,proto3" json:"config_error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WatchResponse) Reset() {
+	*x = WatchResponse{}
+	mi := &file_allot_v1_query_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WatchResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WatchResponse) ProtoMessage() {}
+
+func (x *WatchResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_query_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WatchResponse.ProtoReflect.Descriptor instead.
+func (*WatchResponse) Descriptor() ([]byte, []int) {
+	return file_allot_v1_query_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *WatchResponse) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *WatchResponse) GetInstance() string {
+	if x != nil {
+		return x.Instance
+	}
+	return ""
+}
+
+func (x *WatchResponse) GetSnapshot() bool {
+	if x != nil {
+		return x.Snapshot
+	}
+	return false
+}
+
+func (x *WatchResponse) GetComplete() bool {
+	if x != nil {
+		return x.Complete
+	}
+	return false
+}
+
+func (x *WatchResponse) GetPartition() *PartitionStatus {
+	if x != nil {
+		return x.Partition
+	}
+	return nil
+}
+
+func (x *WatchResponse) GetQueues() []*QueueStatus {
+	if x != nil {
+		return x.Queues
+	}
+	return nil
+}
+
+func (x *WatchResponse) GetNodes() []*NodeStatus {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
+}
+
+func (x *WatchResponse) GetNodesGone() []string {
+	if x != nil {
+		return x.NodesGone
+	}
+	return nil
+}
+
+func (x *WatchResponse) GetJobs() []*JobStatus {
+	if x != nil {
+		return x.Jobs
+	}
+	return nil
+}
+
+func (x *WatchResponse) GetJobsGone() []string {
+	if x != nil {
+		return x.JobsGone
+	}
+	return nil
+}
+
+func (x *WatchResponse) GetTasks() []*TaskStatus {
+	if x != nil {
+		return x.Tasks
+	}
+	return nil
+}
+
+func (x *WatchResponse) GetTasksGone() []string {
+	if x != nil {
+		return x.TasksGone
+	}
+	return nil
+}
+
+func (x *WatchResponse) GetDecisions() []*DecisionRecord {
+	if x != nil {
+		return x.Decisions
+	}
+	return nil
+}
+
+func (x *WatchResponse) GetConfigError() string {
+	if x != nil {
+		return x.ConfigError
+	}
+	return ""
+}
+
 // Asks why a job waits.
 type ExplainRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1121,7 +2517,7 @@ type ExplainRequest struct {
 
 func (x *ExplainRequest) Reset() {
 	*x = ExplainRequest{}
-	mi := &file_allot_v1_query_proto_msgTypes[12]
+	mi := &file_allot_v1_query_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1133,7 +2529,7 @@ func (x *ExplainRequest) String() string {
 func (*ExplainRequest) ProtoMessage() {}
 
 func (x *ExplainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_query_proto_msgTypes[12]
+	mi := &file_allot_v1_query_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1146,7 +2542,7 @@ func (x *ExplainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainRequest.ProtoReflect.Descriptor instead.
 func (*ExplainRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_query_proto_rawDescGZIP(), []int{12}
+	return file_allot_v1_query_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ExplainRequest) GetPartition() string {
@@ -1197,7 +2593,7 @@ type ExplainResponse struct {
 
 func (x *ExplainResponse) Reset() {
 	*x = ExplainResponse{}
-	mi := &file_allot_v1_query_proto_msgTypes[13]
+	mi := &file_allot_v1_query_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1209,7 +2605,7 @@ func (x *ExplainResponse) String() string {
 func (*ExplainResponse) ProtoMessage() {}
 
 func (x *ExplainResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_query_proto_msgTypes[13]
+	mi := &file_allot_v1_query_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1222,7 +2618,7 @@ func (x *ExplainResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainResponse.ProtoReflect.Descriptor instead.
 func (*ExplainResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_query_proto_rawDescGZIP(), []int{13}
+	return file_allot_v1_query_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ExplainResponse) GetRevision() uint64 {
@@ -1308,7 +2704,7 @@ type Remedy struct {
 
 func (x *Remedy) Reset() {
 	*x = Remedy{}
-	mi := &file_allot_v1_query_proto_msgTypes[14]
+	mi := &file_allot_v1_query_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1320,7 +2716,7 @@ func (x *Remedy) String() string {
 func (*Remedy) ProtoMessage() {}
 
 func (x *Remedy) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_query_proto_msgTypes[14]
+	mi := &file_allot_v1_query_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1333,7 +2729,7 @@ func (x *Remedy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Remedy.ProtoReflect.Descriptor instead.
 func (*Remedy) Descriptor() ([]byte, []int) {
-	return file_allot_v1_query_proto_rawDescGZIP(), []int{14}
+	return file_allot_v1_query_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Remedy) GetMessage() string {
@@ -1433,7 +2829,7 @@ type RaiseMax struct {
 
 func (x *RaiseMax) Reset() {
 	*x = RaiseMax{}
-	mi := &file_allot_v1_query_proto_msgTypes[15]
+	mi := &file_allot_v1_query_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1445,7 +2841,7 @@ func (x *RaiseMax) String() string {
 func (*RaiseMax) ProtoMessage() {}
 
 func (x *RaiseMax) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_query_proto_msgTypes[15]
+	mi := &file_allot_v1_query_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1458,7 +2854,7 @@ func (x *RaiseMax) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RaiseMax.ProtoReflect.Descriptor instead.
 func (*RaiseMax) Descriptor() ([]byte, []int) {
-	return file_allot_v1_query_proto_rawDescGZIP(), []int{15}
+	return file_allot_v1_query_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *RaiseMax) GetQueue() string {
@@ -1495,7 +2891,7 @@ type RaiseMaxJobs struct {
 
 func (x *RaiseMaxJobs) Reset() {
 	*x = RaiseMaxJobs{}
-	mi := &file_allot_v1_query_proto_msgTypes[16]
+	mi := &file_allot_v1_query_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1507,7 +2903,7 @@ func (x *RaiseMaxJobs) String() string {
 func (*RaiseMaxJobs) ProtoMessage() {}
 
 func (x *RaiseMaxJobs) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_query_proto_msgTypes[16]
+	mi := &file_allot_v1_query_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1520,7 +2916,7 @@ func (x *RaiseMaxJobs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RaiseMaxJobs.ProtoReflect.Descriptor instead.
 func (*RaiseMaxJobs) Descriptor() ([]byte, []int) {
-	return file_allot_v1_query_proto_rawDescGZIP(), []int{16}
+	return file_allot_v1_query_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *RaiseMaxJobs) GetQueue() string {
@@ -1552,7 +2948,7 @@ type AddNodes struct {
 
 func (x *AddNodes) Reset() {
 	*x = AddNodes{}
-	mi := &file_allot_v1_query_proto_msgTypes[17]
+	mi := &file_allot_v1_query_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1564,7 +2960,7 @@ func (x *AddNodes) String() string {
 func (*AddNodes) ProtoMessage() {}
 
 func (x *AddNodes) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_query_proto_msgTypes[17]
+	mi := &file_allot_v1_query_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1577,7 +2973,7 @@ func (x *AddNodes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddNodes.ProtoReflect.Descriptor instead.
 func (*AddNodes) Descriptor() ([]byte, []int) {
-	return file_allot_v1_query_proto_rawDescGZIP(), []int{17}
+	return file_allot_v1_query_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *AddNodes) GetCount() int32 {
@@ -1607,14 +3003,20 @@ type DecisionRecord struct {
 	// When it was made.
 	TimeMs int64 `protobuf:"varint,1,opt,name=time_ms,json=timeMs,proto3" json:"time_ms,omitempty"`
 	// The decision.
-	Decision      *Decision `protobuf:"bytes,2,opt,name=decision,proto3" json:"decision,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Decision *Decision `protobuf:"bytes,2,opt,name=decision,proto3" json:"decision,omitempty"`
+	// What people call the job that it is about. For an eviction that is the claimant.
+	JobName string `protobuf:"bytes,3,opt,name=job_name,json=jobName,proto3" json:"job_name,omitempty"`
+	// The path of that job's queue.
+	Queue string `protobuf:"bytes,4,opt,name=queue,proto3" json:"queue,omitempty"`
+	// For an eviction, what people call each victim's job, in the order of the victims.
+	VictimJobNames []string `protobuf:"bytes,5,rep,name=victim_job_names,json=victimJobNames,proto3" json:"victim_job_names,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *DecisionRecord) Reset() {
 	*x = DecisionRecord{}
-	mi := &file_allot_v1_query_proto_msgTypes[18]
+	mi := &file_allot_v1_query_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1626,7 +3028,7 @@ func (x *DecisionRecord) String() string {
 func (*DecisionRecord) ProtoMessage() {}
 
 func (x *DecisionRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_query_proto_msgTypes[18]
+	mi := &file_allot_v1_query_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1639,7 +3041,7 @@ func (x *DecisionRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DecisionRecord.ProtoReflect.Descriptor instead.
 func (*DecisionRecord) Descriptor() ([]byte, []int) {
-	return file_allot_v1_query_proto_rawDescGZIP(), []int{18}
+	return file_allot_v1_query_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *DecisionRecord) GetTimeMs() int64 {
@@ -1652,6 +3054,27 @@ func (x *DecisionRecord) GetTimeMs() int64 {
 func (x *DecisionRecord) GetDecision() *Decision {
 	if x != nil {
 		return x.Decision
+	}
+	return nil
+}
+
+func (x *DecisionRecord) GetJobName() string {
+	if x != nil {
+		return x.JobName
+	}
+	return ""
+}
+
+func (x *DecisionRecord) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
+func (x *DecisionRecord) GetVictimJobNames() []string {
+	if x != nil {
+		return x.VictimJobNames
 	}
 	return nil
 }
@@ -1669,7 +3092,7 @@ type CheckFeasibilityRequest struct {
 
 func (x *CheckFeasibilityRequest) Reset() {
 	*x = CheckFeasibilityRequest{}
-	mi := &file_allot_v1_query_proto_msgTypes[19]
+	mi := &file_allot_v1_query_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1681,7 +3104,7 @@ func (x *CheckFeasibilityRequest) String() string {
 func (*CheckFeasibilityRequest) ProtoMessage() {}
 
 func (x *CheckFeasibilityRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_query_proto_msgTypes[19]
+	mi := &file_allot_v1_query_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1694,7 +3117,7 @@ func (x *CheckFeasibilityRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckFeasibilityRequest.ProtoReflect.Descriptor instead.
 func (*CheckFeasibilityRequest) Descriptor() ([]byte, []int) {
-	return file_allot_v1_query_proto_rawDescGZIP(), []int{19}
+	return file_allot_v1_query_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *CheckFeasibilityRequest) GetPartition() string {
@@ -1726,7 +3149,7 @@ type CheckFeasibilityResponse struct {
 
 func (x *CheckFeasibilityResponse) Reset() {
 	*x = CheckFeasibilityResponse{}
-	mi := &file_allot_v1_query_proto_msgTypes[20]
+	mi := &file_allot_v1_query_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1738,7 +3161,7 @@ func (x *CheckFeasibilityResponse) String() string {
 func (*CheckFeasibilityResponse) ProtoMessage() {}
 
 func (x *CheckFeasibilityResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_allot_v1_query_proto_msgTypes[20]
+	mi := &file_allot_v1_query_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1751,7 +3174,7 @@ func (x *CheckFeasibilityResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckFeasibilityResponse.ProtoReflect.Descriptor instead.
 func (*CheckFeasibilityResponse) Descriptor() ([]byte, []int) {
-	return file_allot_v1_query_proto_rawDescGZIP(), []int{20}
+	return file_allot_v1_query_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *CheckFeasibilityResponse) GetRevision() uint64 {
@@ -1775,17 +3198,704 @@ func (x *CheckFeasibilityResponse) GetExclusions() []*Exclusion {
 	return nil
 }
 
+// Changes to try. They are made in the order of the fields, all at once.
+//
+// On the copy every bind succeeds, a task that is evicted or terminating is gone at once and is not replaced, and no
+// other task ends or arrives.
+type WhatIfRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The partition's name.
+	Partition string `protobuf:"bytes,1,opt,name=partition,proto3" json:"partition,omitempty"`
+	// The text of a configuration file that has this partition. Empty keeps the one in force.
+	Config string `protobuf:"bytes,2,opt,name=config,proto3" json:"config,omitempty"`
+	// The names of nodes to take away. Their tasks are lost.
+	RemoveNodes []string `protobuf:"bytes,3,rep,name=remove_nodes,json=removeNodes,proto3" json:"remove_nodes,omitempty"`
+	// Nodes to add.
+	AddNodes []*NewNodes `protobuf:"bytes,4,rep,name=add_nodes,json=addNodes,proto3" json:"add_nodes,omitempty"`
+	// Jobs to submit.
+	Submit []*NewJob `protobuf:"bytes,5,rep,name=submit,proto3" json:"submit,omitempty"`
+	// How far the copy's clock runs, so that delays before a reclaim pass. Zero is 6 minutes.
+	HorizonMs     int64 `protobuf:"varint,6,opt,name=horizon_ms,json=horizonMs,proto3" json:"horizon_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WhatIfRequest) Reset() {
+	*x = WhatIfRequest{}
+	mi := &file_allot_v1_query_proto_msgTypes[38]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WhatIfRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WhatIfRequest) ProtoMessage() {}
+
+func (x *WhatIfRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_query_proto_msgTypes[38]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WhatIfRequest.ProtoReflect.Descriptor instead.
+func (*WhatIfRequest) Descriptor() ([]byte, []int) {
+	return file_allot_v1_query_proto_rawDescGZIP(), []int{38}
+}
+
+func (x *WhatIfRequest) GetPartition() string {
+	if x != nil {
+		return x.Partition
+	}
+	return ""
+}
+
+func (x *WhatIfRequest) GetConfig() string {
+	if x != nil {
+		return x.Config
+	}
+	return ""
+}
+
+func (x *WhatIfRequest) GetRemoveNodes() []string {
+	if x != nil {
+		return x.RemoveNodes
+	}
+	return nil
+}
+
+func (x *WhatIfRequest) GetAddNodes() []*NewNodes {
+	if x != nil {
+		return x.AddNodes
+	}
+	return nil
+}
+
+func (x *WhatIfRequest) GetSubmit() []*NewJob {
+	if x != nil {
+		return x.Submit
+	}
+	return nil
+}
+
+func (x *WhatIfRequest) GetHorizonMs() int64 {
+	if x != nil {
+		return x.HorizonMs
+	}
+	return 0
+}
+
+// Equal nodes to add to a copy.
+type NewNodes struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many.
+	Count int32 `protobuf:"varint,1,opt,name=count,proto3" json:"count,omitempty"`
+	// What each is like. It gets a name of its own, and a label whose value is the model's name gets that name too.
+	//
+	// Types that are valid to be assigned to Model:
+	//
+	//	*NewNodes_Like
+	//	*NewNodes_Node
+	Model         isNewNodes_Model `protobuf_oneof:"model"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NewNodes) Reset() {
+	*x = NewNodes{}
+	mi := &file_allot_v1_query_proto_msgTypes[39]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NewNodes) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NewNodes) ProtoMessage() {}
+
+func (x *NewNodes) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_query_proto_msgTypes[39]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NewNodes.ProtoReflect.Descriptor instead.
+func (*NewNodes) Descriptor() ([]byte, []int) {
+	return file_allot_v1_query_proto_rawDescGZIP(), []int{39}
+}
+
+func (x *NewNodes) GetCount() int32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *NewNodes) GetModel() isNewNodes_Model {
+	if x != nil {
+		return x.Model
+	}
+	return nil
+}
+
+func (x *NewNodes) GetLike() string {
+	if x != nil {
+		if x, ok := x.Model.(*NewNodes_Like); ok {
+			return x.Like
+		}
+	}
+	return ""
+}
+
+func (x *NewNodes) GetNode() *Node {
+	if x != nil {
+		if x, ok := x.Model.(*NewNodes_Node); ok {
+			return x.Node
+		}
+	}
+	return nil
+}
+
+type isNewNodes_Model interface {
+	isNewNodes_Model()
+}
+
+type NewNodes_Like struct {
+	// The name of a present node. Its copies are empty and open.
+	Like string `protobuf:"bytes,2,opt,name=like,proto3,oneof"`
+}
+
+type NewNodes_Node struct {
+	// A description.
+	Node *Node `protobuf:"bytes,3,opt,name=node,proto3,oneof"`
+}
+
+func (*NewNodes_Like) isNewNodes_Model() {}
+
+func (*NewNodes_Node) isNewNodes_Model() {}
+
+// A job to submit to a copy.
+type NewJob struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The job, with an id that no job has. If it has no time of creation, it is made now.
+	Job *Job `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	// Its tasks.
+	Tasks         []*NewTasks `protobuf:"bytes,2,rep,name=tasks,proto3" json:"tasks,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NewJob) Reset() {
+	*x = NewJob{}
+	mi := &file_allot_v1_query_proto_msgTypes[40]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NewJob) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NewJob) ProtoMessage() {}
+
+func (x *NewJob) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_query_proto_msgTypes[40]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NewJob.ProtoReflect.Descriptor instead.
+func (*NewJob) Descriptor() ([]byte, []int) {
+	return file_allot_v1_query_proto_rawDescGZIP(), []int{40}
+}
+
+func (x *NewJob) GetJob() *Job {
+	if x != nil {
+		return x.Job
+	}
+	return nil
+}
+
+func (x *NewJob) GetTasks() []*NewTasks {
+	if x != nil {
+		return x.Tasks
+	}
+	return nil
+}
+
+// Equal tasks of a new job.
+type NewTasks struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many.
+	Count int32 `protobuf:"varint,1,opt,name=count,proto3" json:"count,omitempty"`
+	// What each needs. Its id is not read.
+	Shape *Shape `protobuf:"bytes,2,opt,name=shape,proto3" json:"shape,omitempty"`
+	// The part that each plays in the job.
+	Role string `protobuf:"bytes,3,opt,name=role,proto3" json:"role,omitempty"`
+	// What task terms read.
+	Labels        map[string]string `protobuf:"bytes,4,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NewTasks) Reset() {
+	*x = NewTasks{}
+	mi := &file_allot_v1_query_proto_msgTypes[41]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NewTasks) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NewTasks) ProtoMessage() {}
+
+func (x *NewTasks) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_query_proto_msgTypes[41]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NewTasks.ProtoReflect.Descriptor instead.
+func (*NewTasks) Descriptor() ([]byte, []int) {
+	return file_allot_v1_query_proto_rawDescGZIP(), []int{41}
+}
+
+func (x *NewTasks) GetCount() int32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *NewTasks) GetShape() *Shape {
+	if x != nil {
+		return x.Shape
+	}
+	return nil
+}
+
+func (x *NewTasks) GetRole() string {
+	if x != nil {
+		return x.Role
+	}
+	return ""
+}
+
+func (x *NewTasks) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+// What would happen.
+type WhatIfResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The moment that was copied.
+	Revision uint64 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
+	// The jobs that were submitted, or of which a task would start, be evicted or be lost, by id. At most 5,000.
+	Outcomes []*Outcome `protobuf:"bytes,2,rep,name=outcomes,proto3" json:"outcomes,omitempty"`
+	// Other jobs that would wait at the end, by id, with their reasons. At most 500.
+	Waiting []*JobStatus `protobuf:"bytes,3,rep,name=waiting,proto3" json:"waiting,omitempty"`
+	// How many tasks would start.
+	StartedTasks int64 `protobuf:"varint,4,opt,name=started_tasks,json=startedTasks,proto3" json:"started_tasks,omitempty"`
+	// How many would be evicted.
+	EvictedTasks int64 `protobuf:"varint,5,opt,name=evicted_tasks,json=evictedTasks,proto3" json:"evicted_tasks,omitempty"`
+	// How many would be lost with their nodes.
+	LostTasks int64 `protobuf:"varint,6,opt,name=lost_tasks,json=lostTasks,proto3" json:"lost_tasks,omitempty"`
+	// How many would wait at the end.
+	WaitingTasks int64 `protobuf:"varint,7,opt,name=waiting_tasks,json=waitingTasks,proto3" json:"waiting_tasks,omitempty"`
+	// The queues as they were copied.
+	QueuesBefore []*QueueStatus `protobuf:"bytes,8,rep,name=queues_before,json=queuesBefore,proto3" json:"queues_before,omitempty"`
+	// The queues at the end.
+	QueuesAfter []*QueueStatus `protobuf:"bytes,9,rep,name=queues_after,json=queuesAfter,proto3" json:"queues_after,omitempty"`
+	// What an operator should look at in the changed partition.
+	Warnings []string `protobuf:"bytes,10,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// How many jobs there are beyond the limit of outcomes.
+	MoreOutcomes int64 `protobuf:"varint,11,opt,name=more_outcomes,json=moreOutcomes,proto3" json:"more_outcomes,omitempty"`
+	// How many there are beyond the limit of waiting.
+	MoreWaiting   int64 `protobuf:"varint,12,opt,name=more_waiting,json=moreWaiting,proto3" json:"more_waiting,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WhatIfResponse) Reset() {
+	*x = WhatIfResponse{}
+	mi := &file_allot_v1_query_proto_msgTypes[42]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WhatIfResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WhatIfResponse) ProtoMessage() {}
+
+func (x *WhatIfResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_query_proto_msgTypes[42]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WhatIfResponse.ProtoReflect.Descriptor instead.
+func (*WhatIfResponse) Descriptor() ([]byte, []int) {
+	return file_allot_v1_query_proto_rawDescGZIP(), []int{42}
+}
+
+func (x *WhatIfResponse) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *WhatIfResponse) GetOutcomes() []*Outcome {
+	if x != nil {
+		return x.Outcomes
+	}
+	return nil
+}
+
+func (x *WhatIfResponse) GetWaiting() []*JobStatus {
+	if x != nil {
+		return x.Waiting
+	}
+	return nil
+}
+
+func (x *WhatIfResponse) GetStartedTasks() int64 {
+	if x != nil {
+		return x.StartedTasks
+	}
+	return 0
+}
+
+func (x *WhatIfResponse) GetEvictedTasks() int64 {
+	if x != nil {
+		return x.EvictedTasks
+	}
+	return 0
+}
+
+func (x *WhatIfResponse) GetLostTasks() int64 {
+	if x != nil {
+		return x.LostTasks
+	}
+	return 0
+}
+
+func (x *WhatIfResponse) GetWaitingTasks() int64 {
+	if x != nil {
+		return x.WaitingTasks
+	}
+	return 0
+}
+
+func (x *WhatIfResponse) GetQueuesBefore() []*QueueStatus {
+	if x != nil {
+		return x.QueuesBefore
+	}
+	return nil
+}
+
+func (x *WhatIfResponse) GetQueuesAfter() []*QueueStatus {
+	if x != nil {
+		return x.QueuesAfter
+	}
+	return nil
+}
+
+func (x *WhatIfResponse) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
+func (x *WhatIfResponse) GetMoreOutcomes() int64 {
+	if x != nil {
+		return x.MoreOutcomes
+	}
+	return 0
+}
+
+func (x *WhatIfResponse) GetMoreWaiting() int64 {
+	if x != nil {
+		return x.MoreWaiting
+	}
+	return 0
+}
+
+// What would become of one job.
+type Outcome struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The job at the end.
+	Job *JobStatus `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	// How many of its tasks would start.
+	StartedTasks int32 `protobuf:"varint,2,opt,name=started_tasks,json=startedTasks,proto3" json:"started_tasks,omitempty"`
+	// How long after the change the first of them would.
+	StartsAfterMs int64 `protobuf:"varint,3,opt,name=starts_after_ms,json=startsAfterMs,proto3" json:"starts_after_ms,omitempty"`
+	// How many would be evicted.
+	EvictedTasks int32 `protobuf:"varint,4,opt,name=evicted_tasks,json=evictedTasks,proto3" json:"evicted_tasks,omitempty"`
+	// Why the first of them would be, with the claimant's name.
+	Eviction string `protobuf:"bytes,5,opt,name=eviction,proto3" json:"eviction,omitempty"`
+	// How many would be lost with their nodes.
+	LostTasks     int32 `protobuf:"varint,6,opt,name=lost_tasks,json=lostTasks,proto3" json:"lost_tasks,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Outcome) Reset() {
+	*x = Outcome{}
+	mi := &file_allot_v1_query_proto_msgTypes[43]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Outcome) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Outcome) ProtoMessage() {}
+
+func (x *Outcome) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_query_proto_msgTypes[43]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
+func (*Outcome) Descriptor() ([]byte, []int) {
+	return file_allot_v1_query_proto_rawDescGZIP(), []int{43}
+}
+
+func (x *Outcome) GetJob() *JobStatus {
+	if x != nil {
+		return x.Job
+	}
+	return nil
+}
+
+func (x *Outcome) GetStartedTasks() int32 {
+	if x != nil {
+		return x.StartedTasks
+	}
+	return 0
+}
+
+func (x *Outcome) GetStartsAfterMs() int64 {
+	if x != nil {
+		return x.StartsAfterMs
+	}
+	return 0
+}
+
+func (x *Outcome) GetEvictedTasks() int32 {
+	if x != nil {
+		return x.EvictedTasks
+	}
+	return 0
+}
+
+func (x *Outcome) GetEviction() string {
+	if x != nil {
+		return x.Eviction
+	}
+	return ""
+}
+
+func (x *Outcome) GetLostTasks() int32 {
+	if x != nil {
+		return x.LostTasks
+	}
+	return 0
+}
+
+// Asks for a partition's state.
+type ExportRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The partition's name.
+	Partition     string `protobuf:"bytes,1,opt,name=partition,proto3" json:"partition,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExportRequest) Reset() {
+	*x = ExportRequest{}
+	mi := &file_allot_v1_query_proto_msgTypes[44]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExportRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExportRequest) ProtoMessage() {}
+
+func (x *ExportRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_query_proto_msgTypes[44]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExportRequest.ProtoReflect.Descriptor instead.
+func (*ExportRequest) Descriptor() ([]byte, []int) {
+	return file_allot_v1_query_proto_rawDescGZIP(), []int{44}
+}
+
+func (x *ExportRequest) GetPartition() string {
+	if x != nil {
+		return x.Partition
+	}
+	return ""
+}
+
+// A part of a partition's state. The first has the fields that are not lists, and the parts merge into the whole.
+// A saved state is that whole as JSON.
+type ExportResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The moment that it shows.
+	Revision uint64 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
+	// The partition's clock at that moment.
+	NowMs int64 `protobuf:"varint,2,opt,name=now_ms,json=nowMs,proto3" json:"now_ms,omitempty"`
+	// What the partition's shim said when it connected.
+	Hello *Hello `protobuf:"bytes,3,opt,name=hello,proto3" json:"hello,omitempty"`
+	// The text of a configuration file that has this partition alone.
+	Config string `protobuf:"bytes,4,opt,name=config,proto3" json:"config,omitempty"`
+	// Every declared queue, budget, node, shape, job and task once, in that order.
+	Facts         []*Fact `protobuf:"bytes,5,rep,name=facts,proto3" json:"facts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExportResponse) Reset() {
+	*x = ExportResponse{}
+	mi := &file_allot_v1_query_proto_msgTypes[45]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExportResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExportResponse) ProtoMessage() {}
+
+func (x *ExportResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_allot_v1_query_proto_msgTypes[45]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExportResponse.ProtoReflect.Descriptor instead.
+func (*ExportResponse) Descriptor() ([]byte, []int) {
+	return file_allot_v1_query_proto_rawDescGZIP(), []int{45}
+}
+
+func (x *ExportResponse) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *ExportResponse) GetNowMs() int64 {
+	if x != nil {
+		return x.NowMs
+	}
+	return 0
+}
+
+func (x *ExportResponse) GetHello() *Hello {
+	if x != nil {
+		return x.Hello
+	}
+	return nil
+}
+
+func (x *ExportResponse) GetConfig() string {
+	if x != nil {
+		return x.Config
+	}
+	return ""
+}
+
+func (x *ExportResponse) GetFacts() []*Fact {
+	if x != nil {
+		return x.Facts
+	}
+	return nil
+}
+
 var File_allot_v1_query_proto protoreflect.FileDescriptor
 
 const file_allot_v1_query_proto_rawDesc = "" +
 	"\n" +
-	"\x14allot/v1/query.proto\x12\ballot.v1\x1a\x17allot/v1/decision.proto\x1a\x13allot/v1/fact.proto\x1a\x1bbuf/validate/validate.proto\"\x17\n" +
+	"\x14allot/v1/query.proto\x12\ballot.v1\x1a\x17allot/v1/decision.proto\x1a\x13allot/v1/fact.proto\x1a\x18allot/v1/scheduler.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\"\x17\n" +
 	"\x15ListPartitionsRequest\"v\n" +
 	"\x16ListPartitionsResponse\x129\n" +
 	"\n" +
 	"partitions\x18\x01 \x03(\v2\x19.allot.v1.PartitionStatusR\n" +
 	"partitions\x12!\n" +
-	"\fconfig_error\x18\x02 \x01(\tR\vconfigError\"\xb0\x04\n" +
+	"\fconfig_error\x18\x02 \x01(\tR\vconfigError\"=\n" +
+	"\x13GetPartitionRequest\x12&\n" +
+	"\tpartition\x18\x01 \x01(\tB\b\xbaH\x05r\x03(\x80\x04R\tpartition\"O\n" +
+	"\x14GetPartitionResponse\x127\n" +
+	"\tpartition\x18\x01 \x01(\v2\x19.allot.v1.PartitionStatusR\tpartition\"\xb0\x04\n" +
 	"\x0fPartitionStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x04R\brevision\x120\n" +
@@ -1805,12 +3915,24 @@ const file_allot_v1_query_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a:\n" +
 	"\fForeignEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\";\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xad\x01\n" +
 	"\x11ListQueuesRequest\x12&\n" +
-	"\tpartition\x18\x01 \x01(\tB\b\xbaH\x05r\x03(\x80\x04R\tpartition\"_\n" +
+	"\tpartition\x18\x01 \x01(\tB\b\xbaH\x05r\x03(\x80\x04R\tpartition\x12'\n" +
+	"\tpage_size\x18\x02 \x01(\x05B\n" +
+	"\xbaH\a\x1a\x05\x18\x88'(\x00R\bpageSize\x12'\n" +
+	"\n" +
+	"page_token\x18\x03 \x01(\tB\b\xbaH\x05r\x03(\x80 R\tpageToken\x12\x1e\n" +
+	"\x05queue\x18\x04 \x01(\tB\b\xbaH\x05r\x03(\x80\x10R\x05queue\"\x87\x01\n" +
 	"\x12ListQueuesResponse\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x04R\brevision\x12-\n" +
-	"\x06queues\x18\x02 \x03(\v2\x15.allot.v1.QueueStatusR\x06queues\"\xaf\a\n" +
+	"\x06queues\x18\x02 \x03(\v2\x15.allot.v1.QueueStatusR\x06queues\x12&\n" +
+	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"W\n" +
+	"\x0fGetQueueRequest\x12&\n" +
+	"\tpartition\x18\x01 \x01(\tB\b\xbaH\x05r\x03(\x80\x04R\tpartition\x12\x1c\n" +
+	"\x04path\x18\x02 \x01(\tB\b\xbaH\x05r\x03(\x80\x10R\x04path\"[\n" +
+	"\x10GetQueueResponse\x12\x1a\n" +
+	"\brevision\x18\x01 \x01(\x04R\brevision\x12+\n" +
+	"\x05queue\x18\x02 \x01(\v2\x15.allot.v1.QueueStatusR\x05queue\"\xb2\b\n" +
 	"\vQueueStatus\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
 	"\x06parent\x18\x02 \x01(\tR\x06parent\x12-\n" +
@@ -1831,7 +3953,9 @@ const file_allot_v1_query_proto_rawDesc = "" +
 	"\rrunning_tasks\x18\x0e \x01(\x03R\frunningTasks\x12#\n" +
 	"\rwaiting_tasks\x18\x0f \x01(\x03R\fwaitingTasks\x12\x16\n" +
 	"\x06paused\x18\x10 \x01(\bR\x06paused\x12\x1b\n" +
-	"\tpinned_by\x18\x11 \x03(\tR\bpinnedBy\x1a=\n" +
+	"\tpinned_by\x18\x11 \x03(\tR\bpinnedBy\x12C\n" +
+	"\n" +
+	"fair_share\x18\x12 \x03(\v2$.allot.v1.QueueStatus.FairShareEntryR\tfairShare\x1a=\n" +
 	"\x0fGuaranteedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a6\n" +
@@ -1847,40 +3971,68 @@ const file_allot_v1_query_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a9\n" +
 	"\vDemandEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x8c\x01\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a<\n" +
+	"\x0eFairShareEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x91\x02\n" +
 	"\x10ListNodesRequest\x12&\n" +
 	"\tpartition\x18\x01 \x01(\tB\b\xbaH\x05r\x03(\x80\x04R\tpartition\x12'\n" +
 	"\tpage_size\x18\x02 \x01(\x05B\n" +
 	"\xbaH\a\x1a\x05\x18\x88'(\x00R\bpageSize\x12'\n" +
 	"\n" +
-	"page_token\x18\x03 \x01(\tB\b\xbaH\x05r\x03(\x80 R\tpageToken\"\x83\x01\n" +
+	"page_token\x18\x03 \x01(\tB\b\xbaH\x05r\x03(\x80 R\tpageToken\x12H\n" +
+	"\x06labels\x18\x04 \x03(\v2&.allot.v1.ListNodesRequest.LabelsEntryB\b\xbaH\x05\x9a\x01\x02\x10@R\x06labels\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x83\x01\n" +
 	"\x11ListNodesResponse\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x04R\brevision\x12*\n" +
 	"\x05nodes\x18\x02 \x03(\v2\x14.allot.v1.NodeStatusR\x05nodes\x12&\n" +
-	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"\xa4\x02\n" +
+	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"V\n" +
+	"\x0eGetNodeRequest\x12&\n" +
+	"\tpartition\x18\x01 \x01(\tB\b\xbaH\x05r\x03(\x80\x04R\tpartition\x12\x1c\n" +
+	"\x04name\x18\x02 \x01(\tB\b\xbaH\x05r\x03(\x80\x04R\x04name\"W\n" +
+	"\x0fGetNodeResponse\x12\x1a\n" +
+	"\brevision\x18\x01 \x01(\x04R\brevision\x12(\n" +
+	"\x04node\x18\x02 \x01(\v2\x14.allot.v1.NodeStatusR\x04node\"\xb3\x03\n" +
 	"\n" +
 	"NodeStatus\x12\"\n" +
 	"\x04node\x18\x01 \x01(\v2\x0e.allot.v1.NodeR\x04node\x125\n" +
 	"\x05usage\x18\x02 \x03(\v2\x1f.allot.v1.NodeStatus.UsageEntryR\x05usage\x122\n" +
 	"\x04held\x18\x03 \x03(\v2\x1e.allot.v1.NodeStatus.HeldEntryR\x04held\x12\x14\n" +
-	"\x05tasks\x18\x04 \x01(\x05R\x05tasks\x1a8\n" +
+	"\x05tasks\x18\x04 \x01(\x05R\x05tasks\x12L\n" +
+	"\x0etasks_by_queue\x18\x05 \x03(\v2&.allot.v1.NodeStatus.TasksByQueueEntryR\ftasksByQueue\x1a8\n" +
 	"\n" +
 	"UsageEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a7\n" +
 	"\tHeldEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x8b\x01\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a?\n" +
+	"\x11TasksByQueueEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\xbd\x02\n" +
 	"\x0fListJobsRequest\x12&\n" +
 	"\tpartition\x18\x01 \x01(\tB\b\xbaH\x05r\x03(\x80\x04R\tpartition\x12'\n" +
 	"\tpage_size\x18\x02 \x01(\x05B\n" +
 	"\xbaH\a\x1a\x05\x18\x88'(\x00R\bpageSize\x12'\n" +
 	"\n" +
-	"page_token\x18\x03 \x01(\tB\b\xbaH\x05r\x03(\x80 R\tpageToken\"\x7f\n" +
+	"page_token\x18\x03 \x01(\tB\b\xbaH\x05r\x03(\x80 R\tpageToken\x12\x1e\n" +
+	"\x05queue\x18\x04 \x01(\tB\b\xbaH\x05r\x03(\x80\x10R\x05queue\x12&\n" +
+	"\tnamespace\x18\x05 \x01(\tB\b\xbaH\x05r\x03(\x80\x04R\tnamespace\x12\x18\n" +
+	"\awaiting\x18\x06 \x01(\bR\awaiting\x12\x1f\n" +
+	"\x05names\x18\a \x03(\tB\t\xbaH\x06\x92\x01\x03\x10\x80\x02R\x05names\x12-\n" +
+	"\rname_contains\x18\b \x01(\tB\b\xbaH\x05r\x03(\x80\x04R\fnameContains\"\x7f\n" +
 	"\x10ListJobsResponse\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x04R\brevision\x12'\n" +
 	"\x04jobs\x18\x02 \x03(\v2\x13.allot.v1.JobStatusR\x04jobs\x12&\n" +
-	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"\xb6\x03\n" +
+	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"Q\n" +
+	"\rGetJobRequest\x12&\n" +
+	"\tpartition\x18\x01 \x01(\tB\b\xbaH\x05r\x03(\x80\x04R\tpartition\x12\x18\n" +
+	"\x02id\x18\x02 \x01(\tB\b\xbaH\x05r\x03(\x80\bR\x02id\"S\n" +
+	"\x0eGetJobResponse\x12\x1a\n" +
+	"\brevision\x18\x01 \x01(\x04R\brevision\x12%\n" +
+	"\x03job\x18\x02 \x01(\v2\x13.allot.v1.JobStatusR\x03job\"\xe0\x03\n" +
 	"\tJobStatus\x12\x1f\n" +
 	"\x03job\x18\x01 \x01(\v2\r.allot.v1.JobR\x03job\x12\x14\n" +
 	"\x05queue\x18\x02 \x01(\tR\x05queue\x12\x1a\n" +
@@ -1889,14 +4041,87 @@ const file_allot_v1_query_proto_rawDesc = "" +
 	"\rwaiting_tasks\x18\x05 \x01(\x05R\fwaitingTasks\x124\n" +
 	"\x05usage\x18\x06 \x03(\v2\x1e.allot.v1.JobStatus.UsageEntryR\x05usage\x127\n" +
 	"\x06demand\x18\a \x03(\v2\x1f.allot.v1.JobStatus.DemandEntryR\x06demand\x12(\n" +
-	"\x06reason\x18\b \x01(\v2\x10.allot.v1.ReasonR\x06reason\x1a8\n" +
+	"\x06reason\x18\b \x01(\v2\x10.allot.v1.ReasonR\x06reason\x12(\n" +
+	"\x10waiting_since_ms\x18\t \x01(\x03R\x0ewaitingSinceMs\x1a8\n" +
 	"\n" +
 	"UsageEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a9\n" +
 	"\vDemandEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x80\x01\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xe4\x02\n" +
+	"\x10ListTasksRequest\x12&\n" +
+	"\tpartition\x18\x01 \x01(\tB\b\xbaH\x05r\x03(\x80\x04R\tpartition\x12'\n" +
+	"\tpage_size\x18\x02 \x01(\x05B\n" +
+	"\xbaH\a\x1a\x05\x18\x88'(\x00R\bpageSize\x12'\n" +
+	"\n" +
+	"page_token\x18\x03 \x01(\tB\b\xbaH\x05r\x03(\x80 R\tpageToken\x12\x1e\n" +
+	"\x05queue\x18\x04 \x01(\tB\b\xbaH\x05r\x03(\x80\x10R\x05queue\x12&\n" +
+	"\tnamespace\x18\x05 \x01(\tB\b\xbaH\x05r\x03(\x80\x04R\tnamespace\x123\n" +
+	"\x05state\x18\x06 \x01(\x0e2\x13.allot.v1.TaskStateB\b\xbaH\x05\x82\x01\x02\x10\x01R\x05state\x12\x1f\n" +
+	"\x05names\x18\a \x03(\tB\t\xbaH\x06\x92\x01\x03\x10\x80\x02R\x05names\x12\x1a\n" +
+	"\x03job\x18\b \x01(\tB\b\xbaH\x05r\x03(\x80\bR\x03job\x12\x1c\n" +
+	"\x04node\x18\t \x01(\tB\b\xbaH\x05r\x03(\x80\x04R\x04node\"\x83\x01\n" +
+	"\x11ListTasksResponse\x12\x1a\n" +
+	"\brevision\x18\x01 \x01(\x04R\brevision\x12*\n" +
+	"\x05tasks\x18\x02 \x03(\v2\x14.allot.v1.TaskStatusR\x05tasks\x12&\n" +
+	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"R\n" +
+	"\x0eGetTaskRequest\x12&\n" +
+	"\tpartition\x18\x01 \x01(\tB\b\xbaH\x05r\x03(\x80\x04R\tpartition\x12\x18\n" +
+	"\x02id\x18\x02 \x01(\tB\b\xbaH\x05r\x03(\x80\x04R\x02id\"W\n" +
+	"\x0fGetTaskResponse\x12\x1a\n" +
+	"\brevision\x18\x01 \x01(\x04R\brevision\x12(\n" +
+	"\x04task\x18\x02 \x01(\v2\x14.allot.v1.TaskStatusR\x04task\"\xc5\x01\n" +
+	"\n" +
+	"TaskStatus\x12\"\n" +
+	"\x04task\x18\x01 \x01(\v2\x0e.allot.v1.TaskR\x04task\x12;\n" +
+	"\arequest\x18\x02 \x03(\v2!.allot.v1.TaskStatus.RequestEntryR\arequest\x12\x1a\n" +
+	"\bevicting\x18\x03 \x01(\bR\bevicting\x1a:\n" +
+	"\fRequestEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x8d\x02\n" +
+	"\x14ListDecisionsRequest\x12&\n" +
+	"\tpartition\x18\x01 \x01(\tB\b\xbaH\x05r\x03(\x80\x04R\tpartition\x12'\n" +
+	"\tpage_size\x18\x02 \x01(\x05B\n" +
+	"\xbaH\a\x1a\x05\x18\x88'(\x00R\bpageSize\x12'\n" +
+	"\n" +
+	"page_token\x18\x03 \x01(\tB\b\xbaH\x05r\x03(\x80 R\tpageToken\x12\x1e\n" +
+	"\x05queue\x18\x04 \x01(\tB\b\xbaH\x05r\x03(\x80\x10R\x05queue\x12\x1a\n" +
+	"\x03job\x18\x05 \x01(\tB\b\xbaH\x05r\x03(\x80\bR\x03job\x12?\n" +
+	"\x05kinds\x18\x06 \x03(\x0e2\x16.allot.v1.DecisionKindB\x11\xbaH\x0e\x92\x01\v\x10\x10\"\a\x82\x01\x04\x10\x01 \x00R\x05kinds\"\x93\x01\n" +
+	"\x15ListDecisionsResponse\x12\x1a\n" +
+	"\brevision\x18\x01 \x01(\x04R\brevision\x126\n" +
+	"\tdecisions\x18\x02 \x03(\v2\x18.allot.v1.DecisionRecordR\tdecisions\x12&\n" +
+	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"\xc7\x02\n" +
+	"\fWatchRequest\x12&\n" +
+	"\tpartition\x18\x01 \x01(\tB\b\xbaH\x05r\x03(\x80\x04R\tpartition\x12\x16\n" +
+	"\x06queues\x18\x02 \x01(\bR\x06queues\x12\x14\n" +
+	"\x05nodes\x18\x03 \x01(\bR\x05nodes\x12\x12\n" +
+	"\x04jobs\x18\x04 \x01(\bR\x04jobs\x12\x14\n" +
+	"\x05tasks\x18\x05 \x01(\bR\x05tasks\x12G\n" +
+	"\tdecisions\x18\x06 \x03(\x0e2\x16.allot.v1.DecisionKindB\x11\xbaH\x0e\x92\x01\v\x10\x10\"\a\x82\x01\x04\x10\x01 \x00R\tdecisions\x12-\n" +
+	"\vinterval_ms\x18\a \x01(\x03B\f\xbaH\t\"\a\x18\x80\xdd\xdb\x01(\x00R\n" +
+	"intervalMs\x12\x1a\n" +
+	"\brevision\x18\b \x01(\x04R\brevision\x12#\n" +
+	"\binstance\x18\t \x01(\tB\a\xbaH\x04r\x02(@R\binstance\"\x9e\x04\n" +
+	"\rWatchResponse\x12\x1a\n" +
+	"\brevision\x18\x01 \x01(\x04R\brevision\x12\x1a\n" +
+	"\binstance\x18\x02 \x01(\tR\binstance\x12\x1a\n" +
+	"\bsnapshot\x18\x03 \x01(\bR\bsnapshot\x12\x1a\n" +
+	"\bcomplete\x18\x04 \x01(\bR\bcomplete\x127\n" +
+	"\tpartition\x18\x05 \x01(\v2\x19.allot.v1.PartitionStatusR\tpartition\x12-\n" +
+	"\x06queues\x18\x06 \x03(\v2\x15.allot.v1.QueueStatusR\x06queues\x12*\n" +
+	"\x05nodes\x18\a \x03(\v2\x14.allot.v1.NodeStatusR\x05nodes\x12\x1d\n" +
+	"\n" +
+	"nodes_gone\x18\b \x03(\tR\tnodesGone\x12'\n" +
+	"\x04jobs\x18\t \x03(\v2\x13.allot.v1.JobStatusR\x04jobs\x12\x1b\n" +
+	"\tjobs_gone\x18\n" +
+	" \x03(\tR\bjobsGone\x12*\n" +
+	"\x05tasks\x18\v \x03(\v2\x14.allot.v1.TaskStatusR\x05tasks\x12\x1d\n" +
+	"\n" +
+	"tasks_gone\x18\f \x03(\tR\ttasksGone\x126\n" +
+	"\tdecisions\x18\r \x03(\v2\x18.allot.v1.DecisionRecordR\tdecisions\x12!\n" +
+	"\fconfig_error\x18\x0e \x01(\tR\vconfigError\"\x80\x01\n" +
 	"\x0eExplainRequest\x12&\n" +
 	"\tpartition\x18\x01 \x01(\tB\b\xbaH\x05r\x03(\x80\x04R\tpartition\x12\x1e\n" +
 	"\x04name\x18\x02 \x01(\tB\n" +
@@ -1929,10 +4154,13 @@ const file_allot_v1_query_proto_rawDesc = "" +
 	"\bAddNodes\x12\x14\n" +
 	"\x05count\x18\x01 \x01(\x05R\x05count\x12\"\n" +
 	"\x04like\x18\x02 \x01(\v2\x0e.allot.v1.NodeR\x04like\x12'\n" +
-	"\x0fdistinct_labels\x18\x03 \x03(\tR\x0edistinctLabels\"Y\n" +
+	"\x0fdistinct_labels\x18\x03 \x03(\tR\x0edistinctLabels\"\xb4\x01\n" +
 	"\x0eDecisionRecord\x12\x17\n" +
 	"\atime_ms\x18\x01 \x01(\x03R\x06timeMs\x12.\n" +
-	"\bdecision\x18\x02 \x01(\v2\x12.allot.v1.DecisionR\bdecision\"a\n" +
+	"\bdecision\x18\x02 \x01(\v2\x12.allot.v1.DecisionR\bdecision\x12\x19\n" +
+	"\bjob_name\x18\x03 \x01(\tR\ajobName\x12\x14\n" +
+	"\x05queue\x18\x04 \x01(\tR\x05queue\x12(\n" +
+	"\x10victim_job_names\x18\x05 \x03(\tR\x0evictimJobNames\"a\n" +
 	"\x17CheckFeasibilityRequest\x12&\n" +
 	"\tpartition\x18\x01 \x01(\tB\b\xbaH\x05r\x03(\x80\x04R\tpartition\x12\x1e\n" +
 	"\x04task\x18\x02 \x01(\tB\n" +
@@ -1942,7 +4170,65 @@ const file_allot_v1_query_proto_rawDesc = "" +
 	"\x05nodes\x18\x02 \x03(\tR\x05nodes\x123\n" +
 	"\n" +
 	"exclusions\x18\x03 \x03(\v2\x13.allot.v1.ExclusionR\n" +
-	"exclusions*\x80\x01\n" +
+	"exclusions\"\xa6\x02\n" +
+	"\rWhatIfRequest\x12&\n" +
+	"\tpartition\x18\x01 \x01(\tB\b\xbaH\x05r\x03(\x80\x04R\tpartition\x12\"\n" +
+	"\x06config\x18\x02 \x01(\tB\n" +
+	"\xbaH\ar\x05(\x80\x80\x80\x02R\x06config\x12-\n" +
+	"\fremove_nodes\x18\x03 \x03(\tB\n" +
+	"\xbaH\a\x92\x01\x04\x10\xa0\x8d\x06R\vremoveNodes\x129\n" +
+	"\tadd_nodes\x18\x04 \x03(\v2\x12.allot.v1.NewNodesB\b\xbaH\x05\x92\x01\x02\x10@R\baddNodes\x122\n" +
+	"\x06submit\x18\x05 \x03(\v2\x10.allot.v1.NewJobB\b\xbaH\x05\x92\x01\x02\x10@R\x06submit\x12+\n" +
+	"\n" +
+	"horizon_ms\x18\x06 \x01(\x03B\f\xbaH\t\"\a\x18\x80\xb8\x99)(\x00R\thorizonMs\"\x81\x01\n" +
+	"\bNewNodes\x12 \n" +
+	"\x05count\x18\x01 \x01(\x05B\n" +
+	"\xbaH\a\x1a\x05\x18\x90N(\x01R\x05count\x12\x1d\n" +
+	"\x04like\x18\x02 \x01(\tB\a\xbaH\x04r\x02 \x01H\x00R\x04like\x12$\n" +
+	"\x04node\x18\x03 \x01(\v2\x0e.allot.v1.NodeH\x00R\x04nodeB\x0e\n" +
+	"\x05model\x12\x05\xbaH\x02\b\x01\"e\n" +
+	"\x06NewJob\x12'\n" +
+	"\x03job\x18\x01 \x01(\v2\r.allot.v1.JobB\x06\xbaH\x03\xc8\x01\x01R\x03job\x122\n" +
+	"\x05tasks\x18\x02 \x03(\v2\x12.allot.v1.NewTasksB\b\xbaH\x05\x92\x01\x02\x10@R\x05tasks\"\xed\x01\n" +
+	"\bNewTasks\x12!\n" +
+	"\x05count\x18\x01 \x01(\x05B\v\xbaH\b\x1a\x06\x18\xa0\x8d\x06(\x01R\x05count\x12-\n" +
+	"\x05shape\x18\x02 \x01(\v2\x0f.allot.v1.ShapeB\x06\xbaH\x03\xd8\x01\x03R\x05shape\x12\x1c\n" +
+	"\x04role\x18\x03 \x01(\tB\b\xbaH\x05r\x03(\x80\x04R\x04role\x126\n" +
+	"\x06labels\x18\x04 \x03(\v2\x1e.allot.v1.NewTasks.LabelsEntryR\x06labels\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf2\x03\n" +
+	"\x0eWhatIfResponse\x12\x1a\n" +
+	"\brevision\x18\x01 \x01(\x04R\brevision\x12-\n" +
+	"\boutcomes\x18\x02 \x03(\v2\x11.allot.v1.OutcomeR\boutcomes\x12-\n" +
+	"\awaiting\x18\x03 \x03(\v2\x13.allot.v1.JobStatusR\awaiting\x12#\n" +
+	"\rstarted_tasks\x18\x04 \x01(\x03R\fstartedTasks\x12#\n" +
+	"\revicted_tasks\x18\x05 \x01(\x03R\fevictedTasks\x12\x1d\n" +
+	"\n" +
+	"lost_tasks\x18\x06 \x01(\x03R\tlostTasks\x12#\n" +
+	"\rwaiting_tasks\x18\a \x01(\x03R\fwaitingTasks\x12:\n" +
+	"\rqueues_before\x18\b \x03(\v2\x15.allot.v1.QueueStatusR\fqueuesBefore\x128\n" +
+	"\fqueues_after\x18\t \x03(\v2\x15.allot.v1.QueueStatusR\vqueuesAfter\x12\x1a\n" +
+	"\bwarnings\x18\n" +
+	" \x03(\tR\bwarnings\x12#\n" +
+	"\rmore_outcomes\x18\v \x01(\x03R\fmoreOutcomes\x12!\n" +
+	"\fmore_waiting\x18\f \x01(\x03R\vmoreWaiting\"\xdd\x01\n" +
+	"\aOutcome\x12%\n" +
+	"\x03job\x18\x01 \x01(\v2\x13.allot.v1.JobStatusR\x03job\x12#\n" +
+	"\rstarted_tasks\x18\x02 \x01(\x05R\fstartedTasks\x12&\n" +
+	"\x0fstarts_after_ms\x18\x03 \x01(\x03R\rstartsAfterMs\x12#\n" +
+	"\revicted_tasks\x18\x04 \x01(\x05R\fevictedTasks\x12\x1a\n" +
+	"\beviction\x18\x05 \x01(\tR\beviction\x12\x1d\n" +
+	"\n" +
+	"lost_tasks\x18\x06 \x01(\x05R\tlostTasks\"7\n" +
+	"\rExportRequest\x12&\n" +
+	"\tpartition\x18\x01 \x01(\tB\b\xbaH\x05r\x03(\x80\x04R\tpartition\"\xa8\x01\n" +
+	"\x0eExportResponse\x12\x1a\n" +
+	"\brevision\x18\x01 \x01(\x04R\brevision\x12\x15\n" +
+	"\x06now_ms\x18\x02 \x01(\x03R\x05nowMs\x12%\n" +
+	"\x05hello\x18\x03 \x01(\v2\x0f.allot.v1.HelloR\x05hello\x12\x16\n" +
+	"\x06config\x18\x04 \x01(\tR\x06config\x12$\n" +
+	"\x05facts\x18\x05 \x03(\v2\x0e.allot.v1.FactR\x05facts*\x80\x01\n" +
 	"\fSessionState\x12\x1d\n" +
 	"\x19SESSION_STATE_UNSPECIFIED\x10\x00\x12\x1e\n" +
 	"\x1aSESSION_STATE_DISCONNECTED\x10\x01\x12\x19\n" +
@@ -1953,15 +4239,31 @@ const file_allot_v1_query_proto_rawDesc = "" +
 	"\x17QUEUE_ORIGIN_CONFIGURED\x10\x01\x12\x19\n" +
 	"\x15QUEUE_ORIGIN_DECLARED\x10\x02\x12\x1a\n" +
 	"\x16QUEUE_ORIGIN_AUTOMATIC\x10\x03\x12\x19\n" +
-	"\x15QUEUE_ORIGIN_DRAINING\x10\x042\xee\x03\n" +
-	"\fQueryService\x12X\n" +
-	"\x0eListPartitions\x12\x1f.allot.v1.ListPartitionsRequest\x1a .allot.v1.ListPartitionsResponse\"\x03\x90\x02\x01\x12L\n" +
+	"\x15QUEUE_ORIGIN_DRAINING\x10\x04*\x92\x01\n" +
+	"\fDecisionKind\x12\x1d\n" +
+	"\x19DECISION_KIND_UNSPECIFIED\x10\x00\x12\x16\n" +
+	"\x12DECISION_KIND_BIND\x10\x01\x12\x17\n" +
+	"\x13DECISION_KIND_EVICT\x10\x02\x12\x17\n" +
+	"\x13DECISION_KIND_ADMIT\x10\x03\x12\x19\n" +
+	"\x15DECISION_KIND_WAITING\x10\x042\xe0\x0e\n" +
+	"\fQueryService\x12n\n" +
+	"\x0eListPartitions\x12\x1f.allot.v1.ListPartitionsRequest\x1a .allot.v1.ListPartitionsResponse\"\x19\x82\xd3\xe4\x93\x02\x10\x12\x0e/v1/partitions\x90\x02\x01\x12t\n" +
+	"\fGetPartition\x12\x1d.allot.v1.GetPartitionRequest\x1a\x1e.allot.v1.GetPartitionResponse\"%\x82\xd3\xe4\x93\x02\x1c\x12\x1a/v1/partitions/{partition}\x90\x02\x01\x12u\n" +
 	"\n" +
-	"ListQueues\x12\x1b.allot.v1.ListQueuesRequest\x1a\x1c.allot.v1.ListQueuesResponse\"\x03\x90\x02\x01\x12I\n" +
-	"\tListNodes\x12\x1a.allot.v1.ListNodesRequest\x1a\x1b.allot.v1.ListNodesResponse\"\x03\x90\x02\x01\x12F\n" +
-	"\bListJobs\x12\x19.allot.v1.ListJobsRequest\x1a\x1a.allot.v1.ListJobsResponse\"\x03\x90\x02\x01\x12C\n" +
-	"\aExplain\x12\x18.allot.v1.ExplainRequest\x1a\x19.allot.v1.ExplainResponse\"\x03\x90\x02\x01\x12^\n" +
-	"\x10CheckFeasibility\x12!.allot.v1.CheckFeasibilityRequest\x1a\".allot.v1.CheckFeasibilityResponse\"\x03\x90\x02\x01B9Z7github.com/allot-scheduler/allot/proto/allot/v1;allotv1b\x06proto3"
+	"ListQueues\x12\x1b.allot.v1.ListQueuesRequest\x1a\x1c.allot.v1.ListQueuesResponse\",\x82\xd3\xe4\x93\x02#\x12!/v1/partitions/{partition}/queues\x90\x02\x01\x12v\n" +
+	"\bGetQueue\x12\x19.allot.v1.GetQueueRequest\x1a\x1a.allot.v1.GetQueueResponse\"3\x82\xd3\xe4\x93\x02*\x12(/v1/partitions/{partition}/queues/{path}\x90\x02\x01\x12q\n" +
+	"\tListNodes\x12\x1a.allot.v1.ListNodesRequest\x1a\x1b.allot.v1.ListNodesResponse\"+\x82\xd3\xe4\x93\x02\"\x12 /v1/partitions/{partition}/nodes\x90\x02\x01\x12r\n" +
+	"\aGetNode\x12\x18.allot.v1.GetNodeRequest\x1a\x19.allot.v1.GetNodeResponse\"2\x82\xd3\xe4\x93\x02)\x12'/v1/partitions/{partition}/nodes/{name}\x90\x02\x01\x12m\n" +
+	"\bListJobs\x12\x19.allot.v1.ListJobsRequest\x1a\x1a.allot.v1.ListJobsResponse\"*\x82\xd3\xe4\x93\x02!\x12\x1f/v1/partitions/{partition}/jobs\x90\x02\x01\x12l\n" +
+	"\x06GetJob\x12\x17.allot.v1.GetJobRequest\x1a\x18.allot.v1.GetJobResponse\"/\x82\xd3\xe4\x93\x02&\x12$/v1/partitions/{partition}/jobs/{id}\x90\x02\x01\x12q\n" +
+	"\tListTasks\x12\x1a.allot.v1.ListTasksRequest\x1a\x1b.allot.v1.ListTasksResponse\"+\x82\xd3\xe4\x93\x02\"\x12 /v1/partitions/{partition}/tasks\x90\x02\x01\x12p\n" +
+	"\aGetTask\x12\x18.allot.v1.GetTaskRequest\x1a\x19.allot.v1.GetTaskResponse\"0\x82\xd3\xe4\x93\x02'\x12%/v1/partitions/{partition}/tasks/{id}\x90\x02\x01\x12\x81\x01\n" +
+	"\rListDecisions\x12\x1e.allot.v1.ListDecisionsRequest\x1a\x1f.allot.v1.ListDecisionsResponse\"/\x82\xd3\xe4\x93\x02&\x12$/v1/partitions/{partition}/decisions\x90\x02\x01\x12g\n" +
+	"\x05Watch\x12\x16.allot.v1.WatchRequest\x1a\x17.allot.v1.WatchResponse\"+\x82\xd3\xe4\x93\x02\"\x12 /v1/partitions/{partition}/watch\x90\x02\x010\x01\x12m\n" +
+	"\aExplain\x12\x18.allot.v1.ExplainRequest\x1a\x19.allot.v1.ExplainResponse\"-\x82\xd3\xe4\x93\x02$\x12\"/v1/partitions/{partition}/explain\x90\x02\x01\x12\x99\x01\n" +
+	"\x10CheckFeasibility\x12!.allot.v1.CheckFeasibilityRequest\x1a\".allot.v1.CheckFeasibilityResponse\">\x82\xd3\xe4\x93\x025\x123/v1/partitions/{partition}/tasks/{task}/feasibility\x90\x02\x01\x12m\n" +
+	"\x06WhatIf\x12\x17.allot.v1.WhatIfRequest\x1a\x18.allot.v1.WhatIfResponse\"0\x82\xd3\xe4\x93\x02':\x01*\"\"/v1/partitions/{partition}/what-if\x90\x02\x01\x12k\n" +
+	"\x06Export\x12\x17.allot.v1.ExportRequest\x1a\x18.allot.v1.ExportResponse\",\x82\xd3\xe4\x93\x02#\x12!/v1/partitions/{partition}/export\x90\x02\x010\x01B9Z7github.com/allot-scheduler/allot/proto/allot/v1;allotv1b\x06proto3"
 
 var (
 	file_allot_v1_query_proto_rawDescOnce sync.Once
@@ -1975,100 +4277,191 @@ func file_allot_v1_query_proto_rawDescGZIP() []byte {
 	return file_allot_v1_query_proto_rawDescData
 }
 
-var file_allot_v1_query_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_allot_v1_query_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
+var file_allot_v1_query_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_allot_v1_query_proto_msgTypes = make([]protoimpl.MessageInfo, 62)
 var file_allot_v1_query_proto_goTypes = []any{
 	(SessionState)(0),                // 0: allot.v1.SessionState
 	(QueueOrigin)(0),                 // 1: allot.v1.QueueOrigin
-	(*ListPartitionsRequest)(nil),    // 2: allot.v1.ListPartitionsRequest
-	(*ListPartitionsResponse)(nil),   // 3: allot.v1.ListPartitionsResponse
-	(*PartitionStatus)(nil),          // 4: allot.v1.PartitionStatus
-	(*ListQueuesRequest)(nil),        // 5: allot.v1.ListQueuesRequest
-	(*ListQueuesResponse)(nil),       // 6: allot.v1.ListQueuesResponse
-	(*QueueStatus)(nil),              // 7: allot.v1.QueueStatus
-	(*ListNodesRequest)(nil),         // 8: allot.v1.ListNodesRequest
-	(*ListNodesResponse)(nil),        // 9: allot.v1.ListNodesResponse
-	(*NodeStatus)(nil),               // 10: allot.v1.NodeStatus
-	(*ListJobsRequest)(nil),          // 11: allot.v1.ListJobsRequest
-	(*ListJobsResponse)(nil),         // 12: allot.v1.ListJobsResponse
-	(*JobStatus)(nil),                // 13: allot.v1.JobStatus
-	(*ExplainRequest)(nil),           // 14: allot.v1.ExplainRequest
-	(*ExplainResponse)(nil),          // 15: allot.v1.ExplainResponse
-	(*Remedy)(nil),                   // 16: allot.v1.Remedy
-	(*RaiseMax)(nil),                 // 17: allot.v1.RaiseMax
-	(*RaiseMaxJobs)(nil),             // 18: allot.v1.RaiseMaxJobs
-	(*AddNodes)(nil),                 // 19: allot.v1.AddNodes
-	(*DecisionRecord)(nil),           // 20: allot.v1.DecisionRecord
-	(*CheckFeasibilityRequest)(nil),  // 21: allot.v1.CheckFeasibilityRequest
-	(*CheckFeasibilityResponse)(nil), // 22: allot.v1.CheckFeasibilityResponse
-	nil,                              // 23: allot.v1.PartitionStatus.CapacityEntry
-	nil,                              // 24: allot.v1.PartitionStatus.ForeignEntry
-	nil,                              // 25: allot.v1.QueueStatus.GuaranteedEntry
-	nil,                              // 26: allot.v1.QueueStatus.MaxEntry
-	nil,                              // 27: allot.v1.QueueStatus.UsageEntry
-	nil,                              // 28: allot.v1.QueueStatus.HeldEntry
-	nil,                              // 29: allot.v1.QueueStatus.DemandEntry
-	nil,                              // 30: allot.v1.NodeStatus.UsageEntry
-	nil,                              // 31: allot.v1.NodeStatus.HeldEntry
-	nil,                              // 32: allot.v1.JobStatus.UsageEntry
-	nil,                              // 33: allot.v1.JobStatus.DemandEntry
-	(EvictionMode)(0),                // 34: allot.v1.EvictionMode
-	(*Node)(nil),                     // 35: allot.v1.Node
-	(*Job)(nil),                      // 36: allot.v1.Job
-	(*Reason)(nil),                   // 37: allot.v1.Reason
-	(*Waiting)(nil),                  // 38: allot.v1.Waiting
-	(*Decision)(nil),                 // 39: allot.v1.Decision
-	(*Exclusion)(nil),                // 40: allot.v1.Exclusion
+	(DecisionKind)(0),                // 2: allot.v1.DecisionKind
+	(*ListPartitionsRequest)(nil),    // 3: allot.v1.ListPartitionsRequest
+	(*ListPartitionsResponse)(nil),   // 4: allot.v1.ListPartitionsResponse
+	(*GetPartitionRequest)(nil),      // 5: allot.v1.GetPartitionRequest
+	(*GetPartitionResponse)(nil),     // 6: allot.v1.GetPartitionResponse
+	(*PartitionStatus)(nil),          // 7: allot.v1.PartitionStatus
+	(*ListQueuesRequest)(nil),        // 8: allot.v1.ListQueuesRequest
+	(*ListQueuesResponse)(nil),       // 9: allot.v1.ListQueuesResponse
+	(*GetQueueRequest)(nil),          // 10: allot.v1.GetQueueRequest
+	(*GetQueueResponse)(nil),         // 11: allot.v1.GetQueueResponse
+	(*QueueStatus)(nil),              // 12: allot.v1.QueueStatus
+	(*ListNodesRequest)(nil),         // 13: allot.v1.ListNodesRequest
+	(*ListNodesResponse)(nil),        // 14: allot.v1.ListNodesResponse
+	(*GetNodeRequest)(nil),           // 15: allot.v1.GetNodeRequest
+	(*GetNodeResponse)(nil),          // 16: allot.v1.GetNodeResponse
+	(*NodeStatus)(nil),               // 17: allot.v1.NodeStatus
+	(*ListJobsRequest)(nil),          // 18: allot.v1.ListJobsRequest
+	(*ListJobsResponse)(nil),         // 19: allot.v1.ListJobsResponse
+	(*GetJobRequest)(nil),            // 20: allot.v1.GetJobRequest
+	(*GetJobResponse)(nil),           // 21: allot.v1.GetJobResponse
+	(*JobStatus)(nil),                // 22: allot.v1.JobStatus
+	(*ListTasksRequest)(nil),         // 23: allot.v1.ListTasksRequest
+	(*ListTasksResponse)(nil),        // 24: allot.v1.ListTasksResponse
+	(*GetTaskRequest)(nil),           // 25: allot.v1.GetTaskRequest
+	(*GetTaskResponse)(nil),          // 26: allot.v1.GetTaskResponse
+	(*TaskStatus)(nil),               // 27: allot.v1.TaskStatus
+	(*ListDecisionsRequest)(nil),     // 28: allot.v1.ListDecisionsRequest
+	(*ListDecisionsResponse)(nil),    // 29: allot.v1.ListDecisionsResponse
+	(*WatchRequest)(nil),             // 30: allot.v1.WatchRequest
+	(*WatchResponse)(nil),            // 31: allot.v1.WatchResponse
+	(*ExplainRequest)(nil),           // 32: allot.v1.ExplainRequest
+	(*ExplainResponse)(nil),          // 33: allot.v1.ExplainResponse
+	(*Remedy)(nil),                   // 34: allot.v1.Remedy
+	(*RaiseMax)(nil),                 // 35: allot.v1.RaiseMax
+	(*RaiseMaxJobs)(nil),             // 36: allot.v1.RaiseMaxJobs
+	(*AddNodes)(nil),                 // 37: allot.v1.AddNodes
+	(*DecisionRecord)(nil),           // 38: allot.v1.DecisionRecord
+	(*CheckFeasibilityRequest)(nil),  // 39: allot.v1.CheckFeasibilityRequest
+	(*CheckFeasibilityResponse)(nil), // 40: allot.v1.CheckFeasibilityResponse
+	(*WhatIfRequest)(nil),            // 41: allot.v1.WhatIfRequest
+	(*NewNodes)(nil),                 // 42: allot.v1.NewNodes
+	(*NewJob)(nil),                   // 43: allot.v1.NewJob
+	(*NewTasks)(nil),                 // 44: allot.v1.NewTasks
+	(*WhatIfResponse)(nil),           // 45: allot.v1.WhatIfResponse
+	(*Outcome)(nil),                  // 46: allot.v1.Outcome
+	(*ExportRequest)(nil),            // 47: allot.v1.ExportRequest
+	(*ExportResponse)(nil),           // 48: allot.v1.ExportResponse
+	nil,                              // 49: allot.v1.PartitionStatus.CapacityEntry
+	nil,                              // 50: allot.v1.PartitionStatus.ForeignEntry
+	nil,                              // 51: allot.v1.QueueStatus.GuaranteedEntry
+	nil,                              // 52: allot.v1.QueueStatus.MaxEntry
+	nil,                              // 53: allot.v1.QueueStatus.UsageEntry
+	nil,                              // 54: allot.v1.QueueStatus.HeldEntry
+	nil,                              // 55: allot.v1.QueueStatus.DemandEntry
+	nil,                              // 56: allot.v1.QueueStatus.FairShareEntry
+	nil,                              // 57: allot.v1.ListNodesRequest.LabelsEntry
+	nil,                              // 58: allot.v1.NodeStatus.UsageEntry
+	nil,                              // 59: allot.v1.NodeStatus.HeldEntry
+	nil,                              // 60: allot.v1.NodeStatus.TasksByQueueEntry
+	nil,                              // 61: allot.v1.JobStatus.UsageEntry
+	nil,                              // 62: allot.v1.JobStatus.DemandEntry
+	nil,                              // 63: allot.v1.TaskStatus.RequestEntry
+	nil,                              // 64: allot.v1.NewTasks.LabelsEntry
+	(EvictionMode)(0),                // 65: allot.v1.EvictionMode
+	(*Node)(nil),                     // 66: allot.v1.Node
+	(*Job)(nil),                      // 67: allot.v1.Job
+	(*Reason)(nil),                   // 68: allot.v1.Reason
+	(TaskState)(0),                   // 69: allot.v1.TaskState
+	(*Task)(nil),                     // 70: allot.v1.Task
+	(*Waiting)(nil),                  // 71: allot.v1.Waiting
+	(*Decision)(nil),                 // 72: allot.v1.Decision
+	(*Exclusion)(nil),                // 73: allot.v1.Exclusion
+	(*Shape)(nil),                    // 74: allot.v1.Shape
+	(*Hello)(nil),                    // 75: allot.v1.Hello
+	(*Fact)(nil),                     // 76: allot.v1.Fact
 }
 var file_allot_v1_query_proto_depIdxs = []int32{
-	4,  // 0: allot.v1.ListPartitionsResponse.partitions:type_name -> allot.v1.PartitionStatus
-	0,  // 1: allot.v1.PartitionStatus.session:type_name -> allot.v1.SessionState
-	34, // 2: allot.v1.PartitionStatus.evictions:type_name -> allot.v1.EvictionMode
-	23, // 3: allot.v1.PartitionStatus.capacity:type_name -> allot.v1.PartitionStatus.CapacityEntry
-	24, // 4: allot.v1.PartitionStatus.foreign:type_name -> allot.v1.PartitionStatus.ForeignEntry
-	7,  // 5: allot.v1.ListQueuesResponse.queues:type_name -> allot.v1.QueueStatus
-	1,  // 6: allot.v1.QueueStatus.origin:type_name -> allot.v1.QueueOrigin
-	25, // 7: allot.v1.QueueStatus.guaranteed:type_name -> allot.v1.QueueStatus.GuaranteedEntry
-	26, // 8: allot.v1.QueueStatus.max:type_name -> allot.v1.QueueStatus.MaxEntry
-	27, // 9: allot.v1.QueueStatus.usage:type_name -> allot.v1.QueueStatus.UsageEntry
-	28, // 10: allot.v1.QueueStatus.held:type_name -> allot.v1.QueueStatus.HeldEntry
-	29, // 11: allot.v1.QueueStatus.demand:type_name -> allot.v1.QueueStatus.DemandEntry
-	10, // 12: allot.v1.ListNodesResponse.nodes:type_name -> allot.v1.NodeStatus
-	35, // 13: allot.v1.NodeStatus.node:type_name -> allot.v1.Node
-	30, // 14: allot.v1.NodeStatus.usage:type_name -> allot.v1.NodeStatus.UsageEntry
-	31, // 15: allot.v1.NodeStatus.held:type_name -> allot.v1.NodeStatus.HeldEntry
-	13, // 16: allot.v1.ListJobsResponse.jobs:type_name -> allot.v1.JobStatus
-	36, // 17: allot.v1.JobStatus.job:type_name -> allot.v1.Job
-	32, // 18: allot.v1.JobStatus.usage:type_name -> allot.v1.JobStatus.UsageEntry
-	33, // 19: allot.v1.JobStatus.demand:type_name -> allot.v1.JobStatus.DemandEntry
-	37, // 20: allot.v1.JobStatus.reason:type_name -> allot.v1.Reason
-	13, // 21: allot.v1.ExplainResponse.job:type_name -> allot.v1.JobStatus
-	38, // 22: allot.v1.ExplainResponse.waiting:type_name -> allot.v1.Waiting
-	16, // 23: allot.v1.ExplainResponse.remedies:type_name -> allot.v1.Remedy
-	20, // 24: allot.v1.ExplainResponse.history:type_name -> allot.v1.DecisionRecord
-	17, // 25: allot.v1.Remedy.raise_max:type_name -> allot.v1.RaiseMax
-	18, // 26: allot.v1.Remedy.raise_max_jobs:type_name -> allot.v1.RaiseMaxJobs
-	19, // 27: allot.v1.Remedy.add_nodes:type_name -> allot.v1.AddNodes
-	35, // 28: allot.v1.AddNodes.like:type_name -> allot.v1.Node
-	39, // 29: allot.v1.DecisionRecord.decision:type_name -> allot.v1.Decision
-	40, // 30: allot.v1.CheckFeasibilityResponse.exclusions:type_name -> allot.v1.Exclusion
-	2,  // 31: allot.v1.QueryService.ListPartitions:input_type -> allot.v1.ListPartitionsRequest
-	5,  // 32: allot.v1.QueryService.ListQueues:input_type -> allot.v1.ListQueuesRequest
-	8,  // 33: allot.v1.QueryService.ListNodes:input_type -> allot.v1.ListNodesRequest
-	11, // 34: allot.v1.QueryService.ListJobs:input_type -> allot.v1.ListJobsRequest
-	14, // 35: allot.v1.QueryService.Explain:input_type -> allot.v1.ExplainRequest
-	21, // 36: allot.v1.QueryService.CheckFeasibility:input_type -> allot.v1.CheckFeasibilityRequest
-	3,  // 37: allot.v1.QueryService.ListPartitions:output_type -> allot.v1.ListPartitionsResponse
-	6,  // 38: allot.v1.QueryService.ListQueues:output_type -> allot.v1.ListQueuesResponse
-	9,  // 39: allot.v1.QueryService.ListNodes:output_type -> allot.v1.ListNodesResponse
-	12, // 40: allot.v1.QueryService.ListJobs:output_type -> allot.v1.ListJobsResponse
-	15, // 41: allot.v1.QueryService.Explain:output_type -> allot.v1.ExplainResponse
-	22, // 42: allot.v1.QueryService.CheckFeasibility:output_type -> allot.v1.CheckFeasibilityResponse
-	37, // [37:43] is the sub-list for method output_type
-	31, // [31:37] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	7,  // 0: allot.v1.ListPartitionsResponse.partitions:type_name -> allot.v1.PartitionStatus
+	7,  // 1: allot.v1.GetPartitionResponse.partition:type_name -> allot.v1.PartitionStatus
+	0,  // 2: allot.v1.PartitionStatus.session:type_name -> allot.v1.SessionState
+	65, // 3: allot.v1.PartitionStatus.evictions:type_name -> allot.v1.EvictionMode
+	49, // 4: allot.v1.PartitionStatus.capacity:type_name -> allot.v1.PartitionStatus.CapacityEntry
+	50, // 5: allot.v1.PartitionStatus.foreign:type_name -> allot.v1.PartitionStatus.ForeignEntry
+	12, // 6: allot.v1.ListQueuesResponse.queues:type_name -> allot.v1.QueueStatus
+	12, // 7: allot.v1.GetQueueResponse.queue:type_name -> allot.v1.QueueStatus
+	1,  // 8: allot.v1.QueueStatus.origin:type_name -> allot.v1.QueueOrigin
+	51, // 9: allot.v1.QueueStatus.guaranteed:type_name -> allot.v1.QueueStatus.GuaranteedEntry
+	52, // 10: allot.v1.QueueStatus.max:type_name -> allot.v1.QueueStatus.MaxEntry
+	53, // 11: allot.v1.QueueStatus.usage:type_name -> allot.v1.QueueStatus.UsageEntry
+	54, // 12: allot.v1.QueueStatus.held:type_name -> allot.v1.QueueStatus.HeldEntry
+	55, // 13: allot.v1.QueueStatus.demand:type_name -> allot.v1.QueueStatus.DemandEntry
+	56, // 14: allot.v1.QueueStatus.fair_share:type_name -> allot.v1.QueueStatus.FairShareEntry
+	57, // 15: allot.v1.ListNodesRequest.labels:type_name -> allot.v1.ListNodesRequest.LabelsEntry
+	17, // 16: allot.v1.ListNodesResponse.nodes:type_name -> allot.v1.NodeStatus
+	17, // 17: allot.v1.GetNodeResponse.node:type_name -> allot.v1.NodeStatus
+	66, // 18: allot.v1.NodeStatus.node:type_name -> allot.v1.Node
+	58, // 19: allot.v1.NodeStatus.usage:type_name -> allot.v1.NodeStatus.UsageEntry
+	59, // 20: allot.v1.NodeStatus.held:type_name -> allot.v1.NodeStatus.HeldEntry
+	60, // 21: allot.v1.NodeStatus.tasks_by_queue:type_name -> allot.v1.NodeStatus.TasksByQueueEntry
+	22, // 22: allot.v1.ListJobsResponse.jobs:type_name -> allot.v1.JobStatus
+	22, // 23: allot.v1.GetJobResponse.job:type_name -> allot.v1.JobStatus
+	67, // 24: allot.v1.JobStatus.job:type_name -> allot.v1.Job
+	61, // 25: allot.v1.JobStatus.usage:type_name -> allot.v1.JobStatus.UsageEntry
+	62, // 26: allot.v1.JobStatus.demand:type_name -> allot.v1.JobStatus.DemandEntry
+	68, // 27: allot.v1.JobStatus.reason:type_name -> allot.v1.Reason
+	69, // 28: allot.v1.ListTasksRequest.state:type_name -> allot.v1.TaskState
+	27, // 29: allot.v1.ListTasksResponse.tasks:type_name -> allot.v1.TaskStatus
+	27, // 30: allot.v1.GetTaskResponse.task:type_name -> allot.v1.TaskStatus
+	70, // 31: allot.v1.TaskStatus.task:type_name -> allot.v1.Task
+	63, // 32: allot.v1.TaskStatus.request:type_name -> allot.v1.TaskStatus.RequestEntry
+	2,  // 33: allot.v1.ListDecisionsRequest.kinds:type_name -> allot.v1.DecisionKind
+	38, // 34: allot.v1.ListDecisionsResponse.decisions:type_name -> allot.v1.DecisionRecord
+	2,  // 35: allot.v1.WatchRequest.decisions:type_name -> allot.v1.DecisionKind
+	7,  // 36: allot.v1.WatchResponse.partition:type_name -> allot.v1.PartitionStatus
+	12, // 37: allot.v1.WatchResponse.queues:type_name -> allot.v1.QueueStatus
+	17, // 38: allot.v1.WatchResponse.nodes:type_name -> allot.v1.NodeStatus
+	22, // 39: allot.v1.WatchResponse.jobs:type_name -> allot.v1.JobStatus
+	27, // 40: allot.v1.WatchResponse.tasks:type_name -> allot.v1.TaskStatus
+	38, // 41: allot.v1.WatchResponse.decisions:type_name -> allot.v1.DecisionRecord
+	22, // 42: allot.v1.ExplainResponse.job:type_name -> allot.v1.JobStatus
+	71, // 43: allot.v1.ExplainResponse.waiting:type_name -> allot.v1.Waiting
+	34, // 44: allot.v1.ExplainResponse.remedies:type_name -> allot.v1.Remedy
+	38, // 45: allot.v1.ExplainResponse.history:type_name -> allot.v1.DecisionRecord
+	35, // 46: allot.v1.Remedy.raise_max:type_name -> allot.v1.RaiseMax
+	36, // 47: allot.v1.Remedy.raise_max_jobs:type_name -> allot.v1.RaiseMaxJobs
+	37, // 48: allot.v1.Remedy.add_nodes:type_name -> allot.v1.AddNodes
+	66, // 49: allot.v1.AddNodes.like:type_name -> allot.v1.Node
+	72, // 50: allot.v1.DecisionRecord.decision:type_name -> allot.v1.Decision
+	73, // 51: allot.v1.CheckFeasibilityResponse.exclusions:type_name -> allot.v1.Exclusion
+	42, // 52: allot.v1.WhatIfRequest.add_nodes:type_name -> allot.v1.NewNodes
+	43, // 53: allot.v1.WhatIfRequest.submit:type_name -> allot.v1.NewJob
+	66, // 54: allot.v1.NewNodes.node:type_name -> allot.v1.Node
+	67, // 55: allot.v1.NewJob.job:type_name -> allot.v1.Job
+	44, // 56: allot.v1.NewJob.tasks:type_name -> allot.v1.NewTasks
+	74, // 57: allot.v1.NewTasks.shape:type_name -> allot.v1.Shape
+	64, // 58: allot.v1.NewTasks.labels:type_name -> allot.v1.NewTasks.LabelsEntry
+	46, // 59: allot.v1.WhatIfResponse.outcomes:type_name -> allot.v1.Outcome
+	22, // 60: allot.v1.WhatIfResponse.waiting:type_name -> allot.v1.JobStatus
+	12, // 61: allot.v1.WhatIfResponse.queues_before:type_name -> allot.v1.QueueStatus
+	12, // 62: allot.v1.WhatIfResponse.queues_after:type_name -> allot.v1.QueueStatus
+	22, // 63: allot.v1.Outcome.job:type_name -> allot.v1.JobStatus
+	75, // 64: allot.v1.ExportResponse.hello:type_name -> allot.v1.Hello
+	76, // 65: allot.v1.ExportResponse.facts:type_name -> allot.v1.Fact
+	3,  // 66: allot.v1.QueryService.ListPartitions:input_type -> allot.v1.ListPartitionsRequest
+	5,  // 67: allot.v1.QueryService.GetPartition:input_type -> allot.v1.GetPartitionRequest
+	8,  // 68: allot.v1.QueryService.ListQueues:input_type -> allot.v1.ListQueuesRequest
+	10, // 69: allot.v1.QueryService.GetQueue:input_type -> allot.v1.GetQueueRequest
+	13, // 70: allot.v1.QueryService.ListNodes:input_type -> allot.v1.ListNodesRequest
+	15, // 71: allot.v1.QueryService.GetNode:input_type -> allot.v1.GetNodeRequest
+	18, // 72: allot.v1.QueryService.ListJobs:input_type -> allot.v1.ListJobsRequest
+	20, // 73: allot.v1.QueryService.GetJob:input_type -> allot.v1.GetJobRequest
+	23, // 74: allot.v1.QueryService.ListTasks:input_type -> allot.v1.ListTasksRequest
+	25, // 75: allot.v1.QueryService.GetTask:input_type -> allot.v1.GetTaskRequest
+	28, // 76: allot.v1.QueryService.ListDecisions:input_type -> allot.v1.ListDecisionsRequest
+	30, // 77: allot.v1.QueryService.Watch:input_type -> allot.v1.WatchRequest
+	32, // 78: allot.v1.QueryService.Explain:input_type -> allot.v1.ExplainRequest
+	39, // 79: allot.v1.QueryService.CheckFeasibility:input_type -> allot.v1.CheckFeasibilityRequest
+	41, // 80: allot.v1.QueryService.WhatIf:input_type -> allot.v1.WhatIfRequest
+	47, // 81: allot.v1.QueryService.Export:input_type -> allot.v1.ExportRequest
+	4,  // 82: allot.v1.QueryService.ListPartitions:output_type -> allot.v1.ListPartitionsResponse
+	6,  // 83: allot.v1.QueryService.GetPartition:output_type -> allot.v1.GetPartitionResponse
+	9,  // 84: allot.v1.QueryService.ListQueues:output_type -> allot.v1.ListQueuesResponse
+	11, // 85: allot.v1.QueryService.GetQueue:output_type -> allot.v1.GetQueueResponse
+	14, // 86: allot.v1.QueryService.ListNodes:output_type -> allot.v1.ListNodesResponse
+	16, // 87: allot.v1.QueryService.GetNode:output_type -> allot.v1.GetNodeResponse
+	19, // 88: allot.v1.QueryService.ListJobs:output_type -> allot.v1.ListJobsResponse
+	21, // 89: allot.v1.QueryService.GetJob:output_type -> allot.v1.GetJobResponse
+	24, // 90: allot.v1.QueryService.ListTasks:output_type -> allot.v1.ListTasksResponse
+	26, // 91: allot.v1.QueryService.GetTask:output_type -> allot.v1.GetTaskResponse
+	29, // 92: allot.v1.QueryService.ListDecisions:output_type -> allot.v1.ListDecisionsResponse
+	31, // 93: allot.v1.QueryService.Watch:output_type -> allot.v1.WatchResponse
+	33, // 94: allot.v1.QueryService.Explain:output_type -> allot.v1.ExplainResponse
+	40, // 95: allot.v1.QueryService.CheckFeasibility:output_type -> allot.v1.CheckFeasibilityResponse
+	45, // 96: allot.v1.QueryService.WhatIf:output_type -> allot.v1.WhatIfResponse
+	48, // 97: allot.v1.QueryService.Export:output_type -> allot.v1.ExportResponse
+	82, // [82:98] is the sub-list for method output_type
+	66, // [66:82] is the sub-list for method input_type
+	66, // [66:66] is the sub-list for extension type_name
+	66, // [66:66] is the sub-list for extension extendee
+	0,  // [0:66] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_query_proto_init() }
@@ -2078,19 +4471,24 @@ func file_allot_v1_query_proto_init() {
 	}
 	file_allot_v1_decision_proto_init()
 	file_allot_v1_fact_proto_init()
-	file_allot_v1_query_proto_msgTypes[14].OneofWrappers = []any{
+	file_allot_v1_scheduler_proto_init()
+	file_allot_v1_query_proto_msgTypes[31].OneofWrappers = []any{
 		(*Remedy_RaiseMax)(nil),
 		(*Remedy_RaiseMaxJobs)(nil),
 		(*Remedy_AddNodes)(nil),
 		(*Remedy_ResumeQueue)(nil),
+	}
+	file_allot_v1_query_proto_msgTypes[39].OneofWrappers = []any{
+		(*NewNodes_Like)(nil),
+		(*NewNodes_Node)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_allot_v1_query_proto_rawDesc), len(file_allot_v1_query_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   32,
+			NumEnums:      3,
+			NumMessages:   62,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

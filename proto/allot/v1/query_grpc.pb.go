@@ -20,11 +20,21 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	QueryService_ListPartitions_FullMethodName   = "/allot.v1.QueryService/ListPartitions"
+	QueryService_GetPartition_FullMethodName     = "/allot.v1.QueryService/GetPartition"
 	QueryService_ListQueues_FullMethodName       = "/allot.v1.QueryService/ListQueues"
+	QueryService_GetQueue_FullMethodName         = "/allot.v1.QueryService/GetQueue"
 	QueryService_ListNodes_FullMethodName        = "/allot.v1.QueryService/ListNodes"
+	QueryService_GetNode_FullMethodName          = "/allot.v1.QueryService/GetNode"
 	QueryService_ListJobs_FullMethodName         = "/allot.v1.QueryService/ListJobs"
+	QueryService_GetJob_FullMethodName           = "/allot.v1.QueryService/GetJob"
+	QueryService_ListTasks_FullMethodName        = "/allot.v1.QueryService/ListTasks"
+	QueryService_GetTask_FullMethodName          = "/allot.v1.QueryService/GetTask"
+	QueryService_ListDecisions_FullMethodName    = "/allot.v1.QueryService/ListDecisions"
+	QueryService_Watch_FullMethodName            = "/allot.v1.QueryService/Watch"
 	QueryService_Explain_FullMethodName          = "/allot.v1.QueryService/Explain"
 	QueryService_CheckFeasibility_FullMethodName = "/allot.v1.QueryService/CheckFeasibility"
+	QueryService_WhatIf_FullMethodName           = "/allot.v1.QueryService/WhatIf"
+	QueryService_Export_FullMethodName           = "/allot.v1.QueryService/Export"
 )
 
 // QueryServiceClient is the client API for QueryService service.
@@ -32,20 +42,49 @@ const (
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
 // Reads the core's state, and changes nothing. One reply is one moment of one partition, and carries its revision.
-// An empty partition name is "default".
+// An empty partition name is "default". What does not exist is NOT_FOUND.
+//
+// A list comes in pages, and each page is a moment of its own. A page reads a bounded number of objects, so with a
+// narrow filter it can be short or empty: only an empty next_page_token ends the list.
 type QueryServiceClient interface {
 	// Lists the partitions.
 	ListPartitions(ctx context.Context, in *ListPartitionsRequest, opts ...grpc.CallOption) (*ListPartitionsResponse, error)
+	// Returns one partition.
+	GetPartition(ctx context.Context, in *GetPartitionRequest, opts ...grpc.CallOption) (*GetPartitionResponse, error)
 	// Lists a partition's queues: the root, and then each parent before its children.
 	ListQueues(ctx context.Context, in *ListQueuesRequest, opts ...grpc.CallOption) (*ListQueuesResponse, error)
+	// Returns one queue.
+	GetQueue(ctx context.Context, in *GetQueueRequest, opts ...grpc.CallOption) (*GetQueueResponse, error)
 	// Lists a partition's nodes by name.
 	ListNodes(ctx context.Context, in *ListNodesRequest, opts ...grpc.CallOption) (*ListNodesResponse, error)
+	// Returns one node.
+	GetNode(ctx context.Context, in *GetNodeRequest, opts ...grpc.CallOption) (*GetNodeResponse, error)
 	// Lists a partition's jobs by id.
 	ListJobs(ctx context.Context, in *ListJobsRequest, opts ...grpc.CallOption) (*ListJobsResponse, error)
+	// Returns one job.
+	GetJob(ctx context.Context, in *GetJobRequest, opts ...grpc.CallOption) (*GetJobResponse, error)
+	// Lists a partition's tasks, in the order in which the core learnt of them.
+	ListTasks(ctx context.Context, in *ListTasksRequest, opts ...grpc.CallOption) (*ListTasksResponse, error)
+	// Returns one task.
+	GetTask(ctx context.Context, in *GetTaskRequest, opts ...grpc.CallOption) (*GetTaskResponse, error)
+	// Lists recent decisions, the newest first. Each kind has a bounded log of its own, so binds never push evictions
+	// out. A new session starts with empty logs.
+	ListDecisions(ctx context.Context, in *ListDecisionsRequest, opts ...grpc.CallOption) (*ListDecisionsResponse, error)
+	// Sends a snapshot, and then what changes. An object that changes many times between two messages is sent once.
+	//
+	// A reader that takes no message for 30 seconds, or falls behind the record of changes, is dropped with
+	// RESOURCE_EXHAUSTED. It may call again with its last complete revision.
+	Watch(ctx context.Context, in *WatchRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchResponse], error)
 	// Says why a job waits, and what would start it.
 	Explain(ctx context.Context, in *ExplainRequest, opts ...grpc.CallOption) (*ExplainResponse, error)
 	// Says which nodes would take a waiting task now, quota aside.
 	CheckFeasibility(ctx context.Context, in *CheckFeasibilityRequest, opts ...grpc.CallOption) (*CheckFeasibilityResponse, error)
+	// Makes changes on a copy of the partition, runs the scheduler there, and reports what would start, wait and be
+	// evicted. It ends with FAILED_PRECONDITION while the partition has no whole snapshot.
+	WhatIf(ctx context.Context, in *WhatIfRequest, opts ...grpc.CallOption) (*WhatIfResponse, error)
+	// Sends one moment of a partition as the facts that rebuild it. It ends with FAILED_PRECONDITION while the partition
+	// has no whole snapshot.
+	Export(ctx context.Context, in *ExportRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExportResponse], error)
 }
 
 type queryServiceClient struct {
@@ -66,10 +105,30 @@ func (c *queryServiceClient) ListPartitions(ctx context.Context, in *ListPartiti
 	return out, nil
 }
 
+func (c *queryServiceClient) GetPartition(ctx context.Context, in *GetPartitionRequest, opts ...grpc.CallOption) (*GetPartitionResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetPartitionResponse)
+	err := c.cc.Invoke(ctx, QueryService_GetPartition_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *queryServiceClient) ListQueues(ctx context.Context, in *ListQueuesRequest, opts ...grpc.CallOption) (*ListQueuesResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListQueuesResponse)
 	err := c.cc.Invoke(ctx, QueryService_ListQueues_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *queryServiceClient) GetQueue(ctx context.Context, in *GetQueueRequest, opts ...grpc.CallOption) (*GetQueueResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetQueueResponse)
+	err := c.cc.Invoke(ctx, QueryService_GetQueue_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -86,6 +145,16 @@ func (c *queryServiceClient) ListNodes(ctx context.Context, in *ListNodesRequest
 	return out, nil
 }
 
+func (c *queryServiceClient) GetNode(ctx context.Context, in *GetNodeRequest, opts ...grpc.CallOption) (*GetNodeResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetNodeResponse)
+	err := c.cc.Invoke(ctx, QueryService_GetNode_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *queryServiceClient) ListJobs(ctx context.Context, in *ListJobsRequest, opts ...grpc.CallOption) (*ListJobsResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListJobsResponse)
@@ -95,6 +164,65 @@ func (c *queryServiceClient) ListJobs(ctx context.Context, in *ListJobsRequest, 
 	}
 	return out, nil
 }
+
+func (c *queryServiceClient) GetJob(ctx context.Context, in *GetJobRequest, opts ...grpc.CallOption) (*GetJobResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetJobResponse)
+	err := c.cc.Invoke(ctx, QueryService_GetJob_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *queryServiceClient) ListTasks(ctx context.Context, in *ListTasksRequest, opts ...grpc.CallOption) (*ListTasksResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListTasksResponse)
+	err := c.cc.Invoke(ctx, QueryService_ListTasks_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *queryServiceClient) GetTask(ctx context.Context, in *GetTaskRequest, opts ...grpc.CallOption) (*GetTaskResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetTaskResponse)
+	err := c.cc.Invoke(ctx, QueryService_GetTask_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *queryServiceClient) ListDecisions(ctx context.Context, in *ListDecisionsRequest, opts ...grpc.CallOption) (*ListDecisionsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListDecisionsResponse)
+	err := c.cc.Invoke(ctx, QueryService_ListDecisions_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *queryServiceClient) Watch(ctx context.Context, in *WatchRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &QueryService_ServiceDesc.Streams[0], QueryService_Watch_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[WatchRequest, WatchResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type QueryService_WatchClient = grpc.ServerStreamingClient[WatchResponse]
 
 func (c *queryServiceClient) Explain(ctx context.Context, in *ExplainRequest, opts ...grpc.CallOption) (*ExplainResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
@@ -116,25 +244,83 @@ func (c *queryServiceClient) CheckFeasibility(ctx context.Context, in *CheckFeas
 	return out, nil
 }
 
+func (c *queryServiceClient) WhatIf(ctx context.Context, in *WhatIfRequest, opts ...grpc.CallOption) (*WhatIfResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(WhatIfResponse)
+	err := c.cc.Invoke(ctx, QueryService_WhatIf_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *queryServiceClient) Export(ctx context.Context, in *ExportRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExportResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &QueryService_ServiceDesc.Streams[1], QueryService_Export_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ExportRequest, ExportResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type QueryService_ExportClient = grpc.ServerStreamingClient[ExportResponse]
+
 // QueryServiceServer is the server API for QueryService service.
 // All implementations must embed UnimplementedQueryServiceServer
 // for forward compatibility.
 //
 // Reads the core's state, and changes nothing. One reply is one moment of one partition, and carries its revision.
-// An empty partition name is "default".
+// An empty partition name is "default". What does not exist is NOT_FOUND.
+//
+// A list comes in pages, and each page is a moment of its own. A page reads a bounded number of objects, so with a
+// narrow filter it can be short or empty: only an empty next_page_token ends the list.
 type QueryServiceServer interface {
 	// Lists the partitions.
 	ListPartitions(context.Context, *ListPartitionsRequest) (*ListPartitionsResponse, error)
+	// Returns one partition.
+	GetPartition(context.Context, *GetPartitionRequest) (*GetPartitionResponse, error)
 	// Lists a partition's queues: the root, and then each parent before its children.
 	ListQueues(context.Context, *ListQueuesRequest) (*ListQueuesResponse, error)
+	// Returns one queue.
+	GetQueue(context.Context, *GetQueueRequest) (*GetQueueResponse, error)
 	// Lists a partition's nodes by name.
 	ListNodes(context.Context, *ListNodesRequest) (*ListNodesResponse, error)
+	// Returns one node.
+	GetNode(context.Context, *GetNodeRequest) (*GetNodeResponse, error)
 	// Lists a partition's jobs by id.
 	ListJobs(context.Context, *ListJobsRequest) (*ListJobsResponse, error)
+	// Returns one job.
+	GetJob(context.Context, *GetJobRequest) (*GetJobResponse, error)
+	// Lists a partition's tasks, in the order in which the core learnt of them.
+	ListTasks(context.Context, *ListTasksRequest) (*ListTasksResponse, error)
+	// Returns one task.
+	GetTask(context.Context, *GetTaskRequest) (*GetTaskResponse, error)
+	// Lists recent decisions, the newest first. Each kind has a bounded log of its own, so binds never push evictions
+	// out. A new session starts with empty logs.
+	ListDecisions(context.Context, *ListDecisionsRequest) (*ListDecisionsResponse, error)
+	// Sends a snapshot, and then what changes. An object that changes many times between two messages is sent once.
+	//
+	// A reader that takes no message for 30 seconds, or falls behind the record of changes, is dropped with
+	// RESOURCE_EXHAUSTED. It may call again with its last complete revision.
+	Watch(*WatchRequest, grpc.ServerStreamingServer[WatchResponse]) error
 	// Says why a job waits, and what would start it.
 	Explain(context.Context, *ExplainRequest) (*ExplainResponse, error)
 	// Says which nodes would take a waiting task now, quota aside.
 	CheckFeasibility(context.Context, *CheckFeasibilityRequest) (*CheckFeasibilityResponse, error)
+	// Makes changes on a copy of the partition, runs the scheduler there, and reports what would start, wait and be
+	// evicted. It ends with FAILED_PRECONDITION while the partition has no whole snapshot.
+	WhatIf(context.Context, *WhatIfRequest) (*WhatIfResponse, error)
+	// Sends one moment of a partition as the facts that rebuild it. It ends with FAILED_PRECONDITION while the partition
+	// has no whole snapshot.
+	Export(*ExportRequest, grpc.ServerStreamingServer[ExportResponse]) error
 	mustEmbedUnimplementedQueryServiceServer()
 }
 
@@ -148,20 +334,50 @@ type UnimplementedQueryServiceServer struct{}
 func (UnimplementedQueryServiceServer) ListPartitions(context.Context, *ListPartitionsRequest) (*ListPartitionsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListPartitions not implemented")
 }
+func (UnimplementedQueryServiceServer) GetPartition(context.Context, *GetPartitionRequest) (*GetPartitionResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetPartition not implemented")
+}
 func (UnimplementedQueryServiceServer) ListQueues(context.Context, *ListQueuesRequest) (*ListQueuesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListQueues not implemented")
+}
+func (UnimplementedQueryServiceServer) GetQueue(context.Context, *GetQueueRequest) (*GetQueueResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetQueue not implemented")
 }
 func (UnimplementedQueryServiceServer) ListNodes(context.Context, *ListNodesRequest) (*ListNodesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListNodes not implemented")
 }
+func (UnimplementedQueryServiceServer) GetNode(context.Context, *GetNodeRequest) (*GetNodeResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetNode not implemented")
+}
 func (UnimplementedQueryServiceServer) ListJobs(context.Context, *ListJobsRequest) (*ListJobsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListJobs not implemented")
+}
+func (UnimplementedQueryServiceServer) GetJob(context.Context, *GetJobRequest) (*GetJobResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetJob not implemented")
+}
+func (UnimplementedQueryServiceServer) ListTasks(context.Context, *ListTasksRequest) (*ListTasksResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListTasks not implemented")
+}
+func (UnimplementedQueryServiceServer) GetTask(context.Context, *GetTaskRequest) (*GetTaskResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetTask not implemented")
+}
+func (UnimplementedQueryServiceServer) ListDecisions(context.Context, *ListDecisionsRequest) (*ListDecisionsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListDecisions not implemented")
+}
+func (UnimplementedQueryServiceServer) Watch(*WatchRequest, grpc.ServerStreamingServer[WatchResponse]) error {
+	return status.Error(codes.Unimplemented, "method Watch not implemented")
 }
 func (UnimplementedQueryServiceServer) Explain(context.Context, *ExplainRequest) (*ExplainResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Explain not implemented")
 }
 func (UnimplementedQueryServiceServer) CheckFeasibility(context.Context, *CheckFeasibilityRequest) (*CheckFeasibilityResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CheckFeasibility not implemented")
+}
+func (UnimplementedQueryServiceServer) WhatIf(context.Context, *WhatIfRequest) (*WhatIfResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method WhatIf not implemented")
+}
+func (UnimplementedQueryServiceServer) Export(*ExportRequest, grpc.ServerStreamingServer[ExportResponse]) error {
+	return status.Error(codes.Unimplemented, "method Export not implemented")
 }
 func (UnimplementedQueryServiceServer) mustEmbedUnimplementedQueryServiceServer() {}
 func (UnimplementedQueryServiceServer) testEmbeddedByValue()                      {}
@@ -202,6 +418,24 @@ func _QueryService_ListPartitions_Handler(srv interface{}, ctx context.Context, 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _QueryService_GetPartition_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetPartitionRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(QueryServiceServer).GetPartition(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: QueryService_GetPartition_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(QueryServiceServer).GetPartition(ctx, req.(*GetPartitionRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _QueryService_ListQueues_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListQueuesRequest)
 	if err := dec(in); err != nil {
@@ -216,6 +450,24 @@ func _QueryService_ListQueues_Handler(srv interface{}, ctx context.Context, dec 
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(QueryServiceServer).ListQueues(ctx, req.(*ListQueuesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _QueryService_GetQueue_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetQueueRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(QueryServiceServer).GetQueue(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: QueryService_GetQueue_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(QueryServiceServer).GetQueue(ctx, req.(*GetQueueRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -238,6 +490,24 @@ func _QueryService_ListNodes_Handler(srv interface{}, ctx context.Context, dec f
 	return interceptor(ctx, in, info, handler)
 }
 
+func _QueryService_GetNode_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetNodeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(QueryServiceServer).GetNode(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: QueryService_GetNode_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(QueryServiceServer).GetNode(ctx, req.(*GetNodeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _QueryService_ListJobs_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListJobsRequest)
 	if err := dec(in); err != nil {
@@ -255,6 +525,89 @@ func _QueryService_ListJobs_Handler(srv interface{}, ctx context.Context, dec fu
 	}
 	return interceptor(ctx, in, info, handler)
 }
+
+func _QueryService_GetJob_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetJobRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(QueryServiceServer).GetJob(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: QueryService_GetJob_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(QueryServiceServer).GetJob(ctx, req.(*GetJobRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _QueryService_ListTasks_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListTasksRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(QueryServiceServer).ListTasks(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: QueryService_ListTasks_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(QueryServiceServer).ListTasks(ctx, req.(*ListTasksRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _QueryService_GetTask_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetTaskRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(QueryServiceServer).GetTask(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: QueryService_GetTask_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(QueryServiceServer).GetTask(ctx, req.(*GetTaskRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _QueryService_ListDecisions_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListDecisionsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(QueryServiceServer).ListDecisions(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: QueryService_ListDecisions_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(QueryServiceServer).ListDecisions(ctx, req.(*ListDecisionsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _QueryService_Watch_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(WatchRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(QueryServiceServer).Watch(m, &grpc.GenericServerStream[WatchRequest, WatchResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type QueryService_WatchServer = grpc.ServerStreamingServer[WatchResponse]
 
 func _QueryService_Explain_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ExplainRequest)
@@ -292,6 +645,35 @@ func _QueryService_CheckFeasibility_Handler(srv interface{}, ctx context.Context
 	return interceptor(ctx, in, info, handler)
 }
 
+func _QueryService_WhatIf_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(WhatIfRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(QueryServiceServer).WhatIf(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: QueryService_WhatIf_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(QueryServiceServer).WhatIf(ctx, req.(*WhatIfRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _QueryService_Export_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(ExportRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(QueryServiceServer).Export(m, &grpc.GenericServerStream[ExportRequest, ExportResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type QueryService_ExportServer = grpc.ServerStreamingServer[ExportResponse]
+
 // QueryService_ServiceDesc is the grpc.ServiceDesc for QueryService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -304,16 +686,44 @@ var QueryService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _QueryService_ListPartitions_Handler,
 		},
 		{
+			MethodName: "GetPartition",
+			Handler:    _QueryService_GetPartition_Handler,
+		},
+		{
 			MethodName: "ListQueues",
 			Handler:    _QueryService_ListQueues_Handler,
+		},
+		{
+			MethodName: "GetQueue",
+			Handler:    _QueryService_GetQueue_Handler,
 		},
 		{
 			MethodName: "ListNodes",
 			Handler:    _QueryService_ListNodes_Handler,
 		},
 		{
+			MethodName: "GetNode",
+			Handler:    _QueryService_GetNode_Handler,
+		},
+		{
 			MethodName: "ListJobs",
 			Handler:    _QueryService_ListJobs_Handler,
+		},
+		{
+			MethodName: "GetJob",
+			Handler:    _QueryService_GetJob_Handler,
+		},
+		{
+			MethodName: "ListTasks",
+			Handler:    _QueryService_ListTasks_Handler,
+		},
+		{
+			MethodName: "GetTask",
+			Handler:    _QueryService_GetTask_Handler,
+		},
+		{
+			MethodName: "ListDecisions",
+			Handler:    _QueryService_ListDecisions_Handler,
 		},
 		{
 			MethodName: "Explain",
@@ -323,7 +733,22 @@ var QueryService_ServiceDesc = grpc.ServiceDesc{
 			MethodName: "CheckFeasibility",
 			Handler:    _QueryService_CheckFeasibility_Handler,
 		},
+		{
+			MethodName: "WhatIf",
+			Handler:    _QueryService_WhatIf_Handler,
+		},
 	},
-	Streams:  []grpc.StreamDesc{},
+	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "Watch",
+			Handler:       _QueryService_Watch_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "Export",
+			Handler:       _QueryService_Export_Handler,
+			ServerStreams: true,
+		},
+	},
 	Metadata: "allot/v1/query.proto",
 }

@@ -1,5 +1,5 @@
-// Command protodeps prints buf/validate/validate.proto from the descriptor in its pinned Go package,
-// so that buf needs no schema registry and the repository holds no copy of the file.
+// Command protodeps prints the files that Allot's protocol imports into the folder that it is given, from the
+// descriptors in their pinned Go packages, so that buf needs no schema registry and the repository holds no copies.
 package main
 
 import (
@@ -8,10 +8,17 @@ import (
 
 	"buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	"github.com/jhump/protoreflect/v2/protoprint"
+	"google.golang.org/genproto/googleapis/api/annotations"
+	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
 func main() {
-	if err := new(protoprint.Printer).PrintProtoFile(validate.File_buf_validate_validate_proto, os.Stdout); err != nil {
+	files := []protoreflect.FileDescriptor{
+		validate.File_buf_validate_validate_proto,
+		annotations.File_google_api_annotations_proto,
+		annotations.File_google_api_http_proto,
+	}
+	if err := new(protoprint.Printer).PrintProtosToFileSystem(files, os.Args[1]); err != nil {
 		log.Fatal(err)
 	}
 }
