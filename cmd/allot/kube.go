@@ -30,7 +30,7 @@ Only pods that name Allot as their scheduler are touched. The core may start bef
 	}
 	var opts kube.Options
 	flags := command.Flags()
-	flags.StringVar(&opts.Core, "core", defaultCoreAddress, "`address` of the core")
+	link := linkFlags(command)
 	flags.StringVar(&opts.Partition, "partition", allotv1.DefaultPartition, "`name` of the partition that this cluster is")
 	flags.StringSliceVar(&opts.SchedulerNames, "scheduler-name", []string{kube.DefaultSchedulerName}, "schedule the pods that give one of these `names`")
 	kubeconfig := flags.String("kubeconfig", "", "`file` that leads to the cluster (default: the pod's service account)")
@@ -41,6 +41,9 @@ Only pods that name Allot as their scheduler are touched. The core may start bef
 	command.RunE = func(command *cobra.Command, _ []string) (err error) {
 		opts.Log = newLog()
 		klog.SetLogger(zapr.NewLogger(opts.Log))
+		if opts.Core, opts.DialOptions, err = link.resolve(opts.Log); err != nil {
+			return err
+		}
 		// Whichever cluster ~/.kube/config happens to name is not one to start scheduling on unasked.
 		cluster := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(
 			&clientcmd.ClientConfigLoadingRules{ExplicitPath: *kubeconfig}, &clientcmd.ConfigOverrides{})

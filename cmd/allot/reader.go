@@ -5,14 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
@@ -24,7 +22,7 @@ import (
 // reader is what the commands that query a core share: their flags, the connection and the forms of output.
 type reader struct {
 	command   *cobra.Command
-	address   string
+	route     *route
 	partition string
 	timeout   time.Duration
 	output    *string
@@ -37,20 +35,15 @@ type reader struct {
 
 // newReader gives command the flags of a query, and makes it connect and then call read.
 func newReader(command *cobra.Command, outputs []string, read func(ctx context.Context, r *reader, args []string) error) *cobra.Command {
-	r := &reader{command: command, output: choiceFlag(command, "output", "o", "form of the output", outputs...)}
+	r := &reader{command: command, route: routeFlags(command, "core"), output: choiceFlag(command, "output", "o", "form of the output", outputs...)}
 	flags := command.Flags()
-	flags.StringVar(&r.address, "core", cmp.Or(os.Getenv("ALLOT_CORE"), defaultCoreAddress), "`host:port` of the core; $ALLOT_CORE sets the default")
 	flags.StringVarP(&r.partition, "partition", "p", "", "`name` of the partition (default: the only one, or else \"default\")")
 	flags.DurationVar(&r.timeout, "timeout", 10*time.Second, "how long to wait for each reply")
 	command.ValidArgsFunction = cobra.NoFileCompletions
 	command.RunE = func(_ *cobra.Command, args []string) error {
-		connection, err := grpc.NewClient(r.address,
-			grpc.WithTransportCredentials(insecure.NewCredentials()),
-			grpc.WithDisableServiceConfig(),
-			grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(allotv1.MaxMessageBytes)),
-			grpc.WithUnaryInterceptor(r.call))
+		connection, err := r.route.open(command.Context(), grpc.WithUnaryInterceptor(r.call))
 		if err != nil {
-			return exitError{fmt.Errorf("--core %q: %w", r.address, err), exitUsage}
+			return err
 		}
 		defer connection.Close()
 		r.client = allotv1.NewQueryServiceClient(connection)
@@ -82,9 +75,7 @@ func (r *reader) call(ctx context.Context, method string, request, reply any, c 
 	default:
 		return errors.New(term.Text(cause))
 	}
-	return exitError{fmt.Errorf(`cannot reach the core at %s: %s
-Tried gRPC without TLS. Start a core with "allot core", or give its --listen address with --core or $ALLOT_CORE`,
-		r.address, cause), exitUnreachable}
+	return r.route.unreachable(cause)
 }
 
 // choose settles which partition is meant, and warns of what makes its state less than the whole truth.

@@ -15,6 +15,7 @@ import (
 
 	"go.uber.org/zap"
 	"golang.org/x/time/rate"
+	"google.golang.org/grpc"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/informers"
@@ -41,6 +42,8 @@ type Options struct {
 	// Core is the core's address, and Partition the partition that this cluster is.
 	Core      string
 	Partition string
+	// DialOptions are for the connection to the core.
+	DialOptions []grpc.DialOption
 	// SchedulerNames pick the pods that are Allot's to schedule.
 	SchedulerNames []string
 	// LeaseNamespace is where replicas elect a leader. If it is empty, this one leads without an election.
@@ -117,6 +120,7 @@ func New(opts Options) (*Shim, error) {
 	}
 	s.core = shim.New(shim.Options{
 		Core:              opts.Core,
+		DialOptions:       opts.DialOptions,
 		Partition:         opts.Partition,
 		Name:              "kube " + release.Version(),
 		UnsharedResources: []string{"pods"},
