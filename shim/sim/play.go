@@ -33,6 +33,11 @@ type Options struct {
 	// BeforeStep is called before the clock moves to Progress.Now. It may show progress, or block to play at a chosen
 	// speed, which changes no result. An error ends the run.
 	BeforeStep func(context.Context, Progress) error
+	// Tick makes the core's clock stop at least this often, for the sake of someone who watches. Zero goes from event
+	// to event.
+	Tick time.Duration
+	// AfterEnd is called with the report while the session still lasts, so that the last state can be looked at.
+	AfterEnd func(context.Context, *Report) error
 }
 
 // Progress is how far a run has come.
@@ -99,10 +104,14 @@ func Play(ctx context.Context, scenario *Scenario, opts Options) (*Report, error
 	p.planNodes()
 	p.planJobs()
 	p.client.MarkSynced()
-	if err := p.play(ctx, opts.BeforeStep); err != nil {
+	if err := p.play(ctx, opts); err != nil {
 		return nil, err
 	}
-	return p.report(), nil
+	report := p.report()
+	if opts.AfterEnd != nil {
+		return report, opts.AfterEnd(ctx, report)
+	}
+	return report, nil
 }
 
 func deferred[T any](p *player, carryOut func(T)) func(T) {
@@ -113,30 +122,34 @@ func deferred[T any](p *player, carryOut func(T)) func(T) {
 	}
 }
 
-func (p *player) play(ctx context.Context, beforeStep func(context.Context, Progress) error) error {
+func (p *player) play(ctx context.Context, opts Options) error {
 	for {
 		deadline, err := p.settle(ctx)
 		if err != nil {
 			return err
 		}
 		next := min(deadline, p.agenda.next())
+		step := next
+		if opts.Tick > 0 {
+			step = min(next, p.now+max(opts.Tick.Truncate(time.Millisecond), time.Millisecond))
+		}
 		switch until := p.scenario.Until; {
 		case p.ended == len(p.all):
 			return nil
-		case until != 0 && next >= until:
+		case until != 0 && step >= until:
 			p.moveTo(until)
 			return nil
 		case until == 0 && p.agenda.awaited == 0 && next-p.active > patience:
 			return nil
-		case next > 5*MaxTime:
+		case step > 5*MaxTime:
 			return fmt.Errorf("the jobs have not ended after 100 years; give the scenario an %q", "until")
 		}
-		if beforeStep != nil {
-			if err := beforeStep(ctx, Progress{Now: next, Jobs: len(p.all), Ended: p.ended}); err != nil {
+		if opts.BeforeStep != nil {
+			if err := opts.BeforeStep(ctx, Progress{Now: step, Jobs: len(p.all), Ended: p.ended}); err != nil {
 				return err
 			}
 		}
-		p.moveTo(next)
+		p.moveTo(step)
 	}
 }
 

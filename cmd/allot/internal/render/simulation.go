@@ -1,0 +1,217 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/allot-scheduler/allot/cmd/allot/internal/term"
+	"github.com/allot-scheduler/allot/shim/sim"
+)
+
+// mostRows is how many queues, jobs or events of a simulation are listed unless the view is wide.
+const mostRows = 20
+
+// Simulation shows who ran when, what the scheduler did about it, and how each queue fared.
+func (v View) Simulation(r *sim.Report) {
+	v.about(r)
+	queues := v.busiest(r.Queues)
+	v.timeline(r, queues)
+	v.events(r)
+	v.stuck(r)
+
+	v.Line()
+	headings := []string{"QUEUE"}
+	for _, f := range figures {
+		headings = append(headings, f.name)
+	}
+	var rows [][]term.Span
+	add := func(name term.Span, of sim.Figures) {
+		row := []term.Span{name}
+		for _, f := range figures {
+			row = append(row, plain(f.text(of)))
+		}
+		rows = append(rows, row)
+	}
+	for _, q := range queues {
+		add(plain(q.Path), q.Figures)
+	}
+	if len(r.Queues) > 1 {
+		add(term.Bold.Of("all"), r.Total)
+	}
+	v.Table(headings, rows)
+	v.omitted(len(r.Queues)-len(queues), "queues with fewer tasks")
+	v.Line()
+	var used []string
+	for _, resource := range resourcesUsed(r) {
+		used = append(used, resource+" "+percent(r.Utilization[resource]))
+	}
+	v.Paragraph("", fmt.Sprintf("%s in %s. Utilization: %s.",
+		counted(int64(r.Total.Tasks), "task"), Span(r.DurationMs), cmp.Or(strings.Join(used, ", "), "no capacity")))
+}
+
+func (v View) about(r *sim.Report) {
+	if r.About != "" {
+		v.Paragraph("", strings.Join(strings.Fields(r.About), " "))
+		v.Line()
+	}
+}
+
+// figure is one way to measure a queue.
+type figure struct {
+	name string
+	text func(sim.Figures) string
+	// merit is higher for the better outcome.
+	merit func(sim.Figures) float64
+}
+
+var figures = []figure{
+	{"FINISHED", func(f sim.Figures) string { return fmt.Sprintf("%d/%d", f.Finished, f.Jobs) }, func(f sim.Figures) float64 { return float64(f.Finished) }},
+	timeFigure("WAIT", func(f sim.Figures) int64 { return f.Wait.MeanMs }),
+	timeFigure("P95", func(f sim.Figures) int64 { return f.Wait.P95Ms }),
+	timeFigure("MAX", func(f sim.Figures) int64 { return f.Wait.MaxMs }),
+	{"FAIRNESS", func(f sim.Figures) string { return percent(f.Fairness) }, func(f sim.Figures) float64 { return f.Fairness }},
+	{"EVICTED", func(f sim.Figures) string { return fmt.Sprint(f.Evictions) }, func(f sim.Figures) float64 { return -float64(f.Evictions) }},
+	timeFigure("WORK LOST", func(f sim.Figures) int64 { return f.LostTaskMs }),
+}
+
+func timeFigure(name string, ms func(sim.Figures) int64) figure {
+	return figure{name, func(f sim.Figures) string { return Span(ms(f)) }, func(f sim.Figures) float64 { return -float64(ms(f)) }}
+}
+
+func percent(part float64) string { return fmt.Sprintf("%.0f%%", part*100) }
+
+func resourcesUsed(r *sim.Report) []string {
+	names := map[string]int64{}
+	for name := range r.Utilization {
+		names[name] = 0
+	}
+	return resourcesOf(names)
+}
+
+// busiest keeps the queues with the most tasks, if there are too many to show.
+func (v View) busiest(queues []sim.QueueReport) []sim.QueueReport {
+	if v.Wide || len(queues) <= mostRows {
+		return queues
+	}
+	return slices.SortedStableFunc(slices.Values(queues), func(a, b sim.QueueReport) int { return b.Tasks - a.Tasks })[:mostRows]
+}
+
+func (v View) omitted(count int, what string) {
+	if count > 0 {
+		v.Line(term.Faint.Of(fmt.Sprintf("Not shown: %d %s. -o wide lists all.", count, what)))
+	}
+}
+
+func (v View) events(r *sim.Report) {
+	// The first few events of a long run say nothing about it.
+	if len(r.Events) == 0 || len(r.Events) > mostRows && !v.Wide {
+		v.omitted(len(r.Events), "evictions and changes to nodes")
+		return
+	}
+	v.Line()
+	for _, e := range r.Events {
+		v.Paragraph(fmt.Sprintf("%7s  ", Span(e.AtMs)), event(e))
+	}
+}
+
+func event(e sim.Event) string {
+	tasks, nodes := counted(int64(e.Tasks), "task"), counted(int64(e.Nodes), "node")
+	switch e.Kind {
+	case sim.Evicted, sim.WouldEvict:
+		verb := map[sim.EventKind]string{sim.Evicted: "evicts", sim.WouldEvict: "would evict"}[e.Kind]
+		return fmt.Sprintf("%s %s %s of %s (%s)", cmp.Or(e.Claimant, "the core"), verb, tasks, e.Subject, e.Cause)
+	case sim.NodesAdded:
+		return fmt.Sprintf("the cluster gains %s (%s)", nodes, e.Subject)
+	case sim.NodesRemoved:
+		return fmt.Sprintf("the cluster loses %s (%s) with %s", nodes, e.Subject, tasks)
+	case sim.ScaledUp:
+		return fmt.Sprintf("the autoscaler adds %s (%s)", nodes, e.Subject)
+	default:
+		return fmt.Sprintf("the autoscaler removes %s (%s)", nodes, e.Subject)
+	}
+}
+
+// stuck gives the core's reason for each job that never started.
+func (v View) stuck(r *sim.Report) {
+	const most = 5
+	count := 0
+	for _, j := range r.Jobs {
+		if j.StartedMs != nil {
+			continue
+		}
+		if count++; count == 1 {
+			v.Line()
+		}
+		if v.Wide || count <= most {
+			v.Paragraph("", fmt.Sprintf("%s never started: %s", j.Name, j.Reason))
+		}
+	}
+	if !v.Wide {
+		v.omitted(count-most, "more jobs that never started")
+	}
+}
+
+// Comparison sets two runs of one scenario side by side, and colours the second where it is better or worse.
+func (v View) Comparison(names [2]string, reports [2]*sim.Report) {
+	a, b := reports[0], reports[1]
+	v.about(a)
+	rows := [][]term.Span{contrast("all", "duration", Span(a.DurationMs), Span(b.DurationMs), float64(a.DurationMs-b.DurationMs))}
+	for _, resource := range resourcesUsed(a) {
+		x, y := a.Utilization[resource], b.Utilization[resource]
+		rows = append(rows, contrast("", resource+" used", percent(x), percent(y), y-x))
+	}
+	// A configuration decides which queue a job goes to, so either run may lack a queue that the other has.
+	add := func(queue string, x, y *sim.Figures, all bool) {
+		for _, f := range figures {
+			row := contrast(queue, strings.ToLower(f.name), f.of(x), f.of(y), 0)
+			if x != nil && y != nil {
+				row = contrast(queue, row[1].Text, f.text(*x), f.text(*y), f.merit(*y)-f.merit(*x))
+			}
+			if all || row[2].Text != row[3].Text {
+				rows, queue = append(rows, row), ""
+			}
+		}
+	}
+	add("", &a.Total, &b.Total, true)
+	queues := slices.Clone(a.Queues)
+	for _, q := range b.Queues {
+		if figuresOf(a, q.Path) == nil {
+			queues = append(queues, q)
+		}
+	}
+	shown := v.busiest(queues)
+	for _, q := range shown {
+		add(q.Path, figuresOf(a, q.Path), figuresOf(b, q.Path), v.Wide)
+	}
+	v.Table([]string{"QUEUE", "", names[0], names[1]}, rows)
+	if !v.Wide {
+		v.Line(term.Faint.Of("A queue lists only what differs."))
+	}
+	v.omitted(len(queues)-len(shown), "queues with fewer tasks")
+}
+
+func (f figure) of(figures *sim.Figures) string {
+	if figures == nil {
+		return "-"
+	}
+	return f.text(*figures)
+}
+
+func figuresOf(r *sim.Report, path string) *sim.Figures {
+	if i := slices.IndexFunc(r.Queues, func(q sim.QueueReport) bool { return q.Path == path }); i >= 0 {
+		return &r.Queues[i].Figures
+	}
+	return nil
+}
+
+func contrast(queue, name, before, after string, gain float64) []term.Span {
+	style := term.Plain
+	if before != after && gain > 0 {
+		style = term.Green
+	} else if before != after && gain < 0 {
+		style = term.Red
+	}
+	return []term.Span{term.Bold.Of(queue), plain(name), plain(before), style.Of(after)}
+}

@@ -1,0 +1,145 @@
+// Package simulation joins the simulating shim to a core in the same process. It reads what a person gives `allot sim`
+// (a scenario with its queues, a trace, or the name of an example), and is the one place that knows both sides.
+package simulation
+
+import (
+	"compress/gzip"
+	"embed"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/allot-scheduler/allot/core/config"
+	"github.com/allot-scheduler/allot/internal/yamlfile"
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+	"github.com/allot-scheduler/allot/shim/sim"
+)
+
+// Tour is the example that is played when nothing else is named.
+const Tour = "tour"
+
+//go:embed examples/*.yaml
+var examples embed.FS
+
+// File is a scenario and the partition that it is played on.
+type File struct {
+	Scenario  *sim.Scenario
+	Partition config.Partition
+}
+
+// Examples lists the built-in scenarios, the tour first.
+func Examples() []string {
+	names := []string{Tour}
+	entries, _ := examples.ReadDir("examples") // It is compiled in.
+	for _, entry := range entries {
+		if name := strings.TrimSuffix(entry.Name(), ".yaml"); name != Tour {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// Example returns the text of a built-in scenario.
+func Example(name string) ([]byte, error) {
+	if !slices.Contains(Examples(), name) {
+		return nil, fmt.Errorf("there is no example %q; there are %s", name, strings.Join(Examples(), ", "))
+	}
+	return examples.ReadFile(path.Join("examples", name+".yaml"))
+}
+
+// LoadExample reads a built-in scenario.
+func LoadExample(name string) (File, error) {
+	data, err := Example(name)
+	if err != nil {
+		return File{}, err
+	}
+	return Parse(name, data)
+}
+
+// Load reads a scenario, or a trace if the name ends in .swf or .swf.gz. owner is as for sim.ReadTrace.
+func Load(name, owner string) (File, error) {
+	plain, compressed := strings.CutSuffix(strings.ToLower(name), ".gz")
+	if strings.HasSuffix(plain, ".swf") {
+		return loadTrace(name, owner, compressed)
+	}
+	data, err := yamlfile.Read(name)
+	if err != nil {
+		return File{}, err
+	}
+	return Parse(name, data)
+}
+
+func loadTrace(name, owner string, compressed bool) (File, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return File{}, err
+	}
+	defer file.Close()
+	var in io.Reader = file
+	if compressed {
+		if in, err = gzip.NewReader(file); err != nil {
+			return File{}, fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	scenario, err := sim.ReadTrace(name, in, owner)
+	return File{scenario, config.Default().Partitions[0]}, err
+}
+
+// Parse reads a scenario. One with no configuration gets, at equal weight, the queues that its jobs name.
+func Parse(name string, data []byte) (File, error) {
+	var written struct {
+		Scenario sim.Scenario          `yaml:",inline"`
+		Config   *config.PartitionSpec `yaml:"config"`
+	}
+	if err := yamlfile.Decode(name, data, &written); err != nil {
+		return File{}, err
+	}
+	if err := written.Scenario.Check(); err != nil {
+		return File{}, err
+	}
+	if written.Config == nil {
+		written.Config = &config.PartitionSpec{Queues: queuesNamedBy(written.Scenario.Jobs)}
+	}
+	partition, err := written.Config.Check()
+	return File{&written.Scenario, partition}, err
+}
+
+func queuesNamedBy(jobs []sim.Job) (queues []config.QueueSpec) {
+	places := map[string]int{} // By path, among its siblings.
+	for _, job := range jobs {
+		if job.Queue == "" {
+			continue
+		}
+		siblings, path := &queues, ""
+		// What lies below the deepest level that is allowed is left as one name, for the check to refuse.
+		for _, name := range strings.SplitN(job.Queue, ".", config.MaxDepth) {
+			path += "." + name
+			if _, made := places[path]; !made {
+				places[path] = len(*siblings)
+				*siblings = append(*siblings, config.QueueSpec{At: job.Position.Key("queue"), Name: name})
+			}
+			siblings = &(*siblings)[places[path]].Queues
+		}
+	}
+	return queues
+}
+
+// Under returns the same scenario under the named partition of a configuration file. Empty names its only or its
+// default partition.
+func (f File) Under(configFile, partition string) (File, error) {
+	cfg, err := config.Load(configFile)
+	if err != nil {
+		return File{}, err
+	}
+	var names []string
+	for _, p := range cfg.Partitions {
+		if p.Name == partition || partition == "" && (len(cfg.Partitions) == 1 || p.Name == allotv1.DefaultPartition) {
+			return File{f.Scenario, p}, nil
+		}
+		names = append(names, p.Name)
+	}
+	return File{}, fmt.Errorf("%s: choose one of its partitions with --partition: %s", configFile, strings.Join(names, ", "))
+}

@@ -1,0 +1,83 @@
+package simulation
+
+import (
+	"cmp"
+	"context"
+	"net"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/test/bufconn"
+
+	"github.com/allot-scheduler/allot/core/config"
+	"github.com/allot-scheduler/allot/core/server"
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+	"github.com/allot-scheduler/allot/shim/sim"
+)
+
+// Run is a scenario and a core of its own. The two talk gRPC, over a connection that lives in memory.
+type Run struct {
+	// Core may be queried while the run lasts.
+	Core *server.Server
+	// BeforeStep, Tick and AfterEnd are as in sim.Options.
+	BeforeStep func(context.Context, sim.Progress) error
+	Tick       time.Duration
+	AfterEnd   func(context.Context, *sim.Report) error
+
+	file     File
+	listener *bufconn.Listener
+}
+
+// NewRun prepares one run of a file.
+func NewRun(file File, log *zap.Logger) *Run {
+	return &Run{
+		Core: server.New(config.Config{Partitions: []config.Partition{file.Partition}}, log),
+		file: file, listener: bufconn.Listen(1 << 20),
+	}
+}
+
+// Dial connects to the run's core. It suits grpc.WithContextDialer.
+func (r *Run) Dial(ctx context.Context, _ string) (net.Conn, error) {
+	return r.listener.DialContext(ctx)
+}
+
+// Play serves the core, and plays the scenario to its end.
+func (r *Run) Play(ctx context.Context) (*sim.Report, error) {
+	// The core outlives the shim even when ctx ends, so that the error is the cause and not a lost connection.
+	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
+	var core errgroup.Group
+	core.Go(func() error { return r.Core.Serve(serving, r.listener) })
+	report, err := sim.Play(ctx, r.file.Scenario, sim.Options{
+		Core:        "passthrough:///embedded",
+		DialOptions: []grpc.DialOption{grpc.WithContextDialer(r.Dial)},
+		Partition:   r.file.Partition.Name,
+		Queues:      describe(r.file.Partition),
+		BeforeStep:  r.BeforeStep,
+		Tick:        r.Tick,
+		AfterEnd:    r.AfterEnd,
+	})
+	stop()
+	return report, cmp.Or(err, core.Wait())
+}
+
+// describe lists a partition's queues in the protocol's terms, parents first.
+func describe(p config.Partition) (queues []*allotv1.Queue) {
+	defaultOf := map[string][]string{}
+	for namespace, path := range p.DefaultQueues {
+		defaultOf[path] = append(defaultOf[path], namespace)
+	}
+	var add func(prefix string, children []config.Queue)
+	add = func(prefix string, children []config.Queue) {
+		for _, q := range children {
+			path := prefix + q.Name
+			queues = append(queues, &allotv1.Queue{
+				Path: path, Weight: q.Weight, Guaranteed: q.Guaranteed, Max: q.Max, Namespaces: defaultOf[path], NamespaceDefault: true,
+			})
+			add(path+".", q.Queues)
+		}
+	}
+	add("", p.Queues)
+	return queues
+}

@@ -1,0 +1,127 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/allot-scheduler/allot/cmd/allot/internal/render"
+	"github.com/allot-scheduler/allot/cmd/allot/internal/simulation"
+	"github.com/allot-scheduler/allot/cmd/allot/internal/term"
+	"github.com/allot-scheduler/allot/shim/sim"
+)
+
+// simFlags say what `allot sim` plays.
+type simFlags struct {
+	example, config, compare, partition string
+	owner                               *string
+}
+
+func newSimCommand() *cobra.Command {
+	var flags simFlags
+	command := &cobra.Command{
+		Use:   "sim [FILE]",
+		Short: "Play a scenario or a trace against a real core, in virtual time",
+		Long: "Play a scenario or a trace against a real core, in virtual time, and show who ran when.\n\n" +
+			"FILE is a YAML scenario, or a trace in the Standard Workload Format (.swf, .swf.gz).\nWith none, a built-in example is played.",
+		Example: `  allot sim
+  allot sim --example endless-reclaim
+
+  # Start a scenario of your own from an example
+  allot sim example > mine.yaml
+  allot sim mine.yaml
+
+  # What would another configuration change?
+  allot sim mine.yaml --config today.yaml --compare proposed.yaml
+
+  allot sim trace.swf.gz --owner group -o json`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	command.Flags().StringVar(&flags.example, "example", "", "built-in scenario to play: "+strings.Join(simulation.Examples(), ", "))
+	command.Flags().StringVar(&flags.config, "config", "", "configuration file to use in place of the scenario's own")
+	command.Flags().StringVar(&flags.compare, "compare", "", "second configuration file, to show side by side with the first")
+	command.Flags().StringVar(&flags.partition, "partition", "", "partition to take from those files, if they have several")
+	flags.owner = choiceFlag(command, "owner", "", "column of a trace that becomes a job's namespace", "user", "group", "queue")
+	output := choiceFlag(command, "output", "o", "format", "table", "wide", "json")
+	cobra.CheckErr(command.RegisterFlagCompletionFunc("example", cobra.FixedCompletions(simulation.Examples(), cobra.ShellCompDirectiveNoFileComp)))
+	command.RunE = func(command *cobra.Command, args []string) error {
+		files, err := flags.load(args)
+		if err != nil {
+			return err
+		}
+		reports, err := playAll(command.Context(), files, command.ErrOrStderr())
+		if err != nil {
+			return err
+		}
+		return flags.print(command.OutOrStdout(), *output, reports, len(args) == 0 && flags.example == "")
+	}
+	command.AddCommand(newSimExampleCommand(), newSimGenerateCommand())
+	return command
+}
+
+// load returns the scenario under each configuration that it is to be played with.
+func (f simFlags) load(args []string) ([]simulation.File, error) {
+	var file simulation.File
+	var err error
+	switch {
+	case len(args) == 0:
+		file, err = simulation.LoadExample(cmp.Or(f.example, simulation.Tour))
+	case f.example != "":
+		err = exitError{errors.New("give either a file or --example"), exitUsage}
+	default:
+		file, err = simulation.Load(args[0], *f.owner)
+	}
+	if err == nil && f.config != "" {
+		file, err = file.Under(f.config, f.partition)
+	}
+	if err != nil || f.compare == "" {
+		return []simulation.File{file}, err
+	}
+	other, err := file.Under(f.compare, f.partition)
+	return []simulation.File{file, other}, err
+}
+
+func playAll(ctx context.Context, files []simulation.File, stderr io.Writer) ([]*sim.Report, error) {
+	progress := newSimProgress(stderr, len(files))
+	defer progress.clear()
+	reports := make([]*sim.Report, len(files))
+	runs, ctx := errgroup.WithContext(ctx)
+	for i, file := range files {
+		run := simulation.NewRun(file, zap.NewNop())
+		run.BeforeStep = progress.of(i)
+		runs.Go(func() (err error) {
+			reports[i], err = run.Play(ctx)
+			return err
+		})
+	}
+	return reports, runs.Wait()
+}
+
+func (f simFlags) print(out io.Writer, output string, reports []*sim.Report, tour bool) error {
+	if output == "json" {
+		encoder := json.NewEncoder(out)
+		encoder.SetIndent("", "  ")
+		if len(reports) == 1 {
+			return encoder.Encode(reports[0])
+		}
+		return encoder.Encode(reports)
+	}
+	view := render.View{Screen: term.NewScreen(out), Wide: output == "wide"}
+	view.Columns = max(view.Columns, 80)
+	if len(reports) == 1 {
+		view.Simulation(reports[0])
+	} else {
+		view.Comparison([2]string{cmp.Or(f.config, "AS WRITTEN"), f.compare}, [2]*sim.Report(reports))
+	}
+	if tour {
+		view.Line(term.Faint.Of("Make it yours: allot sim example > mine.yaml; allot sim mine.yaml"))
+	}
+	return view.Flush()
+}
