@@ -46,6 +46,7 @@ func newRootCommand() *cobra.Command {
 		newExplainCommand(),
 		newConfigCommand(),
 		newSimCommand(),
+		newConformanceCommand(),
 	)
 	return root
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
@@ -22,15 +23,17 @@ import (
 type simFlags struct {
 	example, config, compare, partition string
 	owner                               *string
+	runTime                             time.Duration
 }
 
 func newSimCommand() *cobra.Command {
 	var flags simFlags
 	command := &cobra.Command{
 		Use:   "sim [FILE]",
-		Short: "Play a scenario or a trace against a real core, in virtual time",
-		Long: "Play a scenario or a trace against a real core, in virtual time, and show who ran when.\n\n" +
-			"FILE is a YAML scenario, or a trace in the Standard Workload Format (.swf, .swf.gz).\nWith none, a built-in example is played.",
+		Short: "Play a scenario, a trace or a saved state against a real core, in virtual time",
+		Long: "Play work against a real core, in virtual time, and show who ran when.\n\n" +
+			"FILE is a scenario (.yaml), a trace in the Standard Workload Format (.swf), or a state saved from\n" +
+			"a live core (.json). Each may be compressed (.gz). With none, a built-in example is played.",
 		Example: `  allot sim
   allot sim --example endless-reclaim
 
@@ -41,6 +44,10 @@ func newSimCommand() *cobra.Command {
   # What would another configuration change?
   allot sim mine.yaml --config today.yaml --compare proposed.yaml
 
+  # The same, from where a live cluster stands
+  allot sim save > now.json
+  allot sim now.json --compare proposed.yaml
+
   allot sim trace.swf.gz --owner group -o json`,
 		Args: cobra.MaximumNArgs(1),
 	}
@@ -48,6 +55,7 @@ func newSimCommand() *cobra.Command {
 	command.Flags().StringVar(&flags.config, "config", "", "configuration file to use in place of the scenario's own")
 	command.Flags().StringVar(&flags.compare, "compare", "", "second configuration file, to show side by side with the first")
 	command.Flags().StringVar(&flags.partition, "partition", "", "partition to take from those files, if they have several")
+	command.Flags().DurationVar(&flags.runTime, "run-time", time.Hour, "how much longer a task of a saved state runs, if its job declares no run time")
 	flags.owner = choiceFlag(command, "owner", "", "column of a trace that becomes a job's namespace", "user", "group", "queue")
 	output := choiceFlag(command, "output", "o", "format", "table", "wide", "json")
 	cobra.CheckErr(command.RegisterFlagCompletionFunc("example", cobra.FixedCompletions(simulation.Examples(), cobra.ShellCompDirectiveNoFileComp)))
@@ -62,7 +70,7 @@ func newSimCommand() *cobra.Command {
 		}
 		return flags.print(command.OutOrStdout(), *output, reports, len(args) == 0 && flags.example == "")
 	}
-	command.AddCommand(newSimExampleCommand(), newSimGenerateCommand())
+	command.AddCommand(newSimExampleCommand(), newSimGenerateCommand(), newSimSaveCommand())
 	return command
 }
 
@@ -76,7 +84,7 @@ func (f simFlags) load(args []string) ([]simulation.File, error) {
 	case f.example != "":
 		err = exitError{errors.New("give either a file or --example"), exitUsage}
 	default:
-		file, err = simulation.Load(args[0], *f.owner)
+		file, err = simulation.Load(args[0], simulation.Options{Owner: *f.owner, RunTime: f.runTime})
 	}
 	if err == nil && f.config != "" {
 		file, err = file.Under(f.config, f.partition)
@@ -106,12 +114,10 @@ func playAll(ctx context.Context, files []simulation.File, stderr io.Writer) ([]
 
 func (f simFlags) print(out io.Writer, output string, reports []*sim.Report, tour bool) error {
 	if output == "json" {
-		encoder := json.NewEncoder(out)
-		encoder.SetIndent("", "  ")
 		if len(reports) == 1 {
-			return encoder.Encode(reports[0])
+			return printJSON(out, reports[0])
 		}
-		return encoder.Encode(reports)
+		return printJSON(out, reports)
 	}
 	view := render.View{Screen: term.NewScreen(out), Wide: output == "wide"}
 	view.Columns = max(view.Columns, 80)
@@ -124,4 +130,10 @@ func (f simFlags) print(out io.Writer, output string, reports []*sim.Report, tou
 		view.Line(term.Faint.Of("Make it yours: allot sim example > mine.yaml; allot sim mine.yaml"))
 	}
 	return view.Flush()
+}
+
+func printJSON(out io.Writer, value any) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
 }

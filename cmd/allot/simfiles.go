@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"strings"
 	"time"
 
@@ -51,4 +52,24 @@ func newSimGenerateCommand() *cobra.Command {
 	flags.Float64Var(&workload.Load, "load", 0.8, "work submitted, as a part of what the nodes could do in those days")
 	flags.Uint64Var(&workload.Seed, "seed", 1, "seed of the random numbers")
 	return command
+}
+
+func newSimSaveCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "save",
+		Short: "Print the state of a live core, to play on from there",
+		Example: `  allot sim save > now.json
+  allot sim now.json --compare proposed.yaml`,
+		Args: cobra.NoArgs,
+	}
+	return newReader(command, []string{"json"}, func(ctx context.Context, r *reader, _ []string) error {
+		if err := r.choose(); err != nil {
+			return err
+		}
+		state, err := simulation.Export(ctx, r.client, r.partition)
+		if err != nil {
+			return err
+		}
+		return r.print(state, nil)
+	})
 }

@@ -24,6 +24,9 @@ const (
 
 // Check returns the first fault of a scenario, with its line if it came from a file.
 func (s *Scenario) Check() error {
+	if s.saved != nil {
+		return nil // Resume has checked it, and it is bound by the limits of a core and not those of a file.
+	}
 	var c checker
 	c.times(s.Position, stated{"until", s.Until})
 	if len(s.Nodes)+len(s.Pools) == 0 {

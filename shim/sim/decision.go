@@ -17,20 +17,34 @@ func (p *player) bind(bind *allotv1.Bind) {
 func (p *player) evict(evict *allotv1.Evict) {
 	for _, victim := range evict.GetVictims() {
 		e := Event{
-			AtMs: p.now.Milliseconds(), Kind: Evicted, Subject: victim.GetJob(), Tasks: 1,
-			Claimant: evict.GetClaimant(), Cause: words(victim.GetCause().String(), "EVICTION_CAUSE_"),
+			AtMs: p.now.Milliseconds(), Kind: Evicted, Subject: p.nameOf(victim.GetJob()), Tasks: 1,
+			Claimant: p.nameOf(evict.GetClaimant()), Cause: words(victim.GetCause().String(), "EVICTION_CAUSE_"),
 		}
-		if evict.GetReportOnly() {
+		switch t := p.tasks[victim.GetTask()]; {
+		case evict.GetReportOnly():
 			e.Kind = WouldEvict
-		} else {
-			p.terminate(p.tasks[victim.GetTask()])
+		case t == nil: // It is scenery.
+			p.client.DeleteTask(victim.GetTask(), allotv1.TaskEnd_TASK_END_UNSPECIFIED)
+		default:
+			p.terminate(t)
 		}
 		p.ledger.note(e)
 	}
 }
 
+// nameOf is what the report calls the job with this id.
+func (p *player) nameOf(id string) string {
+	if j := p.jobs[id]; j != nil {
+		return j.report.Name
+	}
+	return id
+}
+
 func (p *player) wait(w shim.Waiting) {
 	j := p.jobs[w.GetJob()]
+	if j == nil {
+		return // It has no task to play.
+	}
 	j.report.Reason = w.GetReason().GetMessage()
 	if blockers := w.GetReason().GetBlockers(); len(blockers) > 0 && j.report.StartedMs == nil && j.report.FirstBlocker == "" {
 		j.report.FirstBlocker = words(blockers[0].GetKind().String(), "BLOCKER_KIND_")

@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"time"
+
+	"google.golang.org/protobuf/proto"
 
 	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 	"github.com/allot-scheduler/allot/shim"
@@ -67,32 +70,63 @@ func (p *player) planArrival(i int) {
 func (p *player) submit(j *job) {
 	p.touch()
 	spec := j.spec
-	j.fact = &allotv1.Job{
-		Id: spec.id(j.index), Name: nth(spec.Name, j.index, countOf(spec.Count)), Namespace: cmp.Or(spec.Namespace, "default"),
-		Queue: spec.Queue, Priority: spec.Priority, CreatedMs: p.nowMs(), MinMembers: spec.MinMembers, MinResources: spec.MinResources,
-		TopologyRequired: spec.TopologyRequired, TopologyPreferred: spec.TopologyPreferred, RunTimeMs: spec.TimeLimit.Milliseconds(),
-	}
+	j.fact = spec.fact(j.index, p.nowMs())
 	j.account = p.ledger.accountOf(j.fact)
 	p.jobs[j.fact.GetId()] = j
-	p.client.SetJob(j.fact)
+	p.stateJob(j.fact)
 	for i := range spec.Tasks {
-		tasks := &spec.Tasks[i]
-		g := &group{job: j, spec: tasks, shape: tasks.shape(), request: p.ledger.vector(tasks.Requests), tasks: make([]task, countOf(tasks.Count))}
-		for i := range g.tasks {
-			g.tasks[i] = task{group: g, left: spec.runTime(tasks)}
-		}
-		if tasks.Leader {
+		g := p.newGroup(j, &spec.Tasks[i])
+		if g.spec.Leader {
 			j.leader = &g.tasks[0]
 		}
 		j.groups, j.open = append(j.groups, g), j.open+len(g.tasks)
-		if tasks.After == nil {
-			p.createAll(g)
-		}
 	}
 	j.report = JobReport{
 		Name: j.fact.GetId(), Queue: j.account.path, Outcome: Waiting, Tasks: j.open,
 		MinMembers: int(spec.MinMembers), SubmittedMs: p.now.Milliseconds(),
 	}
+	if name := spec.saved.GetName(); name != "" {
+		j.report.Name = strings.TrimPrefix(j.fact.GetNamespace()+"/"+name, "/")
+	}
+	p.createEarly(j)
+	for _, g := range j.groups {
+		for i := range g.spec.saved {
+			p.resume(&g.tasks[i])
+		}
+	}
+}
+
+func (j *Job) fact(index int, nowMs int64) *allotv1.Job {
+	if j.saved != nil {
+		return proto.CloneOf(j.saved)
+	}
+	return &allotv1.Job{
+		Id: j.id(index), Name: nth(j.Name, index, countOf(j.Count)), Namespace: cmp.Or(j.Namespace, "default"),
+		Queue: j.Queue, Priority: j.Priority, CreatedMs: nowMs, MinMembers: j.MinMembers, MinResources: j.MinResources,
+		TopologyRequired: j.TopologyRequired, TopologyPreferred: j.TopologyPreferred, RunTimeMs: j.TimeLimit.Milliseconds(),
+	}
+}
+
+func (p *player) stateJob(fact *allotv1.Job) {
+	var shapes []shim.Shape
+	for _, role := range fact.GetRoles() {
+		shapes = append(shapes, p.shapes[role.GetShape()])
+	}
+	p.client.SetJob(fact, shapes...)
+}
+
+func (p *player) newGroup(j *job, spec *Tasks) *group {
+	g := &group{job: j, spec: spec, request: p.ledger.vector(spec.Requests), tasks: make([]task, countOf(spec.Count))}
+	for i := range g.tasks {
+		g.tasks[i] = task{group: g, left: j.spec.runTime(spec)}
+	}
+	for i, saved := range spec.saved {
+		g.tasks[i].saved, g.shape = saved, p.shapes[saved.GetShape()]
+	}
+	if spec.saved == nil {
+		g.shape = spec.shape()
+	}
+	return g
 }
 
 func (t *Tasks) shape() shim.Shape {
@@ -146,6 +180,11 @@ func (p *player) behead(j *job) {
 		p.end(j)
 		return
 	}
+	p.createEarly(j)
+}
+
+// createEarly creates the tasks that do not wait for their job to start.
+func (p *player) createEarly(j *job) {
 	for _, g := range j.groups {
 		if g.spec.After == nil {
 			p.createAll(g)

@@ -62,11 +62,18 @@ func newLedger(scenario *Scenario, queues []*allotv1.Queue) *ledger {
 	}
 	l := &ledger{resources: slices.Sorted(maps.Keys(names)), accounts: map[string]*account{}, defaults: map[string]*account{}}
 	l.capacity, l.offered = l.vector(nil), l.vector(nil)
+	if scenario.saved != nil {
+		queues = slices.Concat(queues, scenario.saved.queues)
+	}
+	// The configuration comes first, and wins a conflict.
 	for _, queue := range queues {
+		if l.accounts[queue.GetPath()] != nil {
+			continue
+		}
 		a := l.open(queue)
 		if queue.GetNamespaceDefault() {
 			for _, namespace := range queue.GetNamespaces() {
-				l.defaults[namespace] = a
+				l.defaults[namespace] = cmp.Or(l.defaults[namespace], a)
 			}
 		}
 	}

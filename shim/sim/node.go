@@ -18,6 +18,9 @@ type node struct {
 
 // node returns the node with the given index among count like this.
 func (m *Machine) node(index, count int) *node {
+	if m.saved != nil {
+		return &node{fact: m.saved}
+	}
 	fact := &allotv1.Node{Name: nth(m.Name, index, count), Capacity: m.Resources, Labels: map[string]string{}}
 	for label, size := range m.Domains {
 		fact.Labels[label] = fmt.Sprintf("%s-%d", m.Name, index/size+1)

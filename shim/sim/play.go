@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -15,9 +16,9 @@ import (
 )
 
 const (
-	// originMs is the core's time when a scenario starts. It is not zero, which the protocol reads as "not stated".
-	originMs = 946_684_800_000
-	never    = time.Duration(math.MaxInt64)
+	// defaultOriginMs is not zero, which the protocol reads as "not stated".
+	defaultOriginMs = 946_684_800_000
+	never           = time.Duration(math.MaxInt64)
 	// patience is how long a run goes on when only the core's timers or the autoscaler could still start something.
 	patience = 24 * time.Hour
 )
@@ -52,6 +53,8 @@ type player struct {
 	client   *shim.Client
 	agenda   agenda
 	ledger   *ledger
+	// originMs is the core's time when the scenario starts.
+	originMs int64
 	now      time.Duration
 	// active is when a job or a task last did anything.
 	active time.Duration
@@ -65,6 +68,9 @@ type player struct {
 	ended int
 	// asking are the groups of tasks for which the core wants nodes.
 	asking []*group
+	// shapes and budgets are those of a saved state.
+	shapes  map[uint64]shim.Shape
+	budgets map[string]int32
 
 	// The SDK's goroutine puts decisions in the inbox, to be carried out when the core has settled.
 	inboxMu sync.Mutex
@@ -77,11 +83,11 @@ func Play(ctx context.Context, scenario *Scenario, opts Options) (*Report, error
 		return nil, err
 	}
 	p := &player{
-		scenario: scenario, ledger: newLedger(scenario, opts.Queues),
+		scenario: scenario, ledger: newLedger(scenario, opts.Queues), originMs: defaultOriginMs,
 		nodes: map[string]*node{}, jobs: map[string]*job{}, tasks: map[string]*task{},
 	}
 	ctx, stop := context.WithCancelCause(ctx)
-	p.client = shim.New(shim.Options{
+	options := shim.Options{
 		Core: opts.Core, DialOptions: opts.DialOptions, Partition: opts.Partition, Name: "allot sim", VirtualClock: true,
 		Bind:    deferred(p, p.bind),
 		Evict:   deferred(p, p.evict),
@@ -95,7 +101,14 @@ func Play(ctx context.Context, scenario *Scenario, opts Options) (*Report, error
 				stop(err)
 			}
 		},
-	})
+	}
+	if saved := scenario.saved; saved != nil {
+		options.UnsharedResources = saved.GetHello().GetUnsharedResources()
+		if !slices.Contains(saved.GetHello().GetFeatures(), allotv1.FeatureEvict) {
+			options.Evict = nil
+		}
+	}
+	p.client = shim.New(options)
 	var session sync.WaitGroup
 	defer session.Wait()
 	defer stop(nil)
@@ -103,6 +116,9 @@ func Play(ctx context.Context, scenario *Scenario, opts Options) (*Report, error
 
 	p.planNodes()
 	p.planJobs()
+	if scenario.saved != nil {
+		p.restore(scenario.saved)
+	}
 	p.client.MarkSynced()
 	if err := p.play(ctx, opts); err != nil {
 		return nil, err
@@ -186,11 +202,11 @@ func (p *player) settle(ctx context.Context) (time.Duration, error) {
 		case deadlineMs <= p.nowMs():
 			return 0, fmt.Errorf("at %s the core has settled with a deadline that is not in the future", p.now)
 		}
-		return time.Duration(min(deadlineMs-originMs, never.Milliseconds())) * time.Millisecond, nil
+		return time.Duration(min(deadlineMs-p.originMs, never.Milliseconds())) * time.Millisecond, nil
 	}
 }
 
-func (p *player) nowMs() int64 { return originMs + p.now.Milliseconds() }
+func (p *player) nowMs() int64 { return p.originMs + p.now.Milliseconds() }
 
 // touch notes that a job or a task has done something, and brings the accounts up to now before they change.
 func (p *player) touch() {

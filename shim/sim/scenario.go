@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/allot-scheduler/allot/internal/yamlfile"
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 )
 
 // Scenario is a cluster and the work that comes to it. All times count from its start.
@@ -20,6 +21,8 @@ type Scenario struct {
 	Nodes []Nodes       `yaml:"nodes"`
 	Pools []Pool        `yaml:"pools"`
 	Jobs  []Job         `yaml:"jobs" required:"true"`
+
+	saved *savedState
 }
 
 // Machine is what the nodes of a group or a pool are like.
@@ -31,6 +34,8 @@ type Machine struct {
 	Domains map[string]int `yaml:"domains"`
 	// Taints keep away the tasks that do not tolerate them.
 	Taints []string `yaml:"taints"`
+
+	saved *allotv1.Node
 }
 
 // Nodes are equal nodes that come and go together.
@@ -82,6 +87,8 @@ type Job struct {
 	// Resubmit replaces a task that is evicted or loses its node. It is on unless stated.
 	Resubmit *bool   `yaml:"resubmit"`
 	Tasks    []Tasks `yaml:"tasks" required:"true"`
+
+	saved *allotv1.Job
 }
 
 // Tasks are equal tasks of a job.
@@ -96,6 +103,8 @@ type Tasks struct {
 	Leader bool `yaml:"leader"`
 	// After makes the tasks late: they are created this long after the job starts, as executors are.
 	After *time.Duration `yaml:"after"`
+
+	saved []*allotv1.Task
 }
 
 func countOf(stated *int) int {

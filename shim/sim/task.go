@@ -20,21 +20,22 @@ type task struct {
 	// next is the attempt's end: its success, or the end of its termination.
 	next                           *event
 	signalled, terminating, closed bool
+	// saved is the task of a saved state that it continues, and disrupted says that it has drawn on that one's budgets.
+	saved     *allotv1.Task
+	disrupted bool
 }
 
 func (t *task) running() bool { return t.node != nil && !t.terminating }
 
 // state tells the core how a task stands.
 func (p *player) state(t *task) {
-	fact := &allotv1.Task{
-		Id: t.id, Job: t.group.job.fact.GetId(), Leader: t.group.spec.Leader,
-		State: allotv1.TaskState_TASK_STATE_WAITING, Signalled: t.signalled,
-	}
+	fact := t.blank()
+	fact.Id, fact.State, fact.Signalled = t.id, allotv1.TaskState_TASK_STATE_WAITING, t.signalled
 	if t.node != nil {
-		fact.State, fact.Node, fact.StartedMs = allotv1.TaskState_TASK_STATE_RUNNING, t.node.fact.GetName(), originMs+t.started.Milliseconds()
+		fact.State, fact.Node, fact.StartedMs = allotv1.TaskState_TASK_STATE_RUNNING, t.node.fact.GetName(), p.originMs+t.started.Milliseconds()
 	}
 	if t.terminating {
-		fact.State, fact.GoneByMs = allotv1.TaskState_TASK_STATE_TERMINATING, originMs+t.next.at.Milliseconds()
+		fact.State, fact.GoneByMs = allotv1.TaskState_TASK_STATE_TERMINATING, p.originMs+t.next.at.Milliseconds()
 	}
 	p.client.SetTask(fact, t.group.shape)
 }
@@ -43,7 +44,14 @@ func (p *player) create(t *task) {
 	p.touch()
 	g := t.group
 	g.job.made++
-	t.id = g.job.fact.GetId() + "#" + strconv.Itoa(g.job.made)
+	switch {
+	case t.saved == nil:
+		t.id = g.job.fact.GetId() + "#" + strconv.Itoa(g.job.made)
+	case g.job.made <= g.job.report.Tasks:
+		t.id, t.signalled = t.saved.GetId(), t.saved.GetSignalled()
+	default:
+		t.id = t.saved.GetId() + " again #" + strconv.Itoa(g.job.made)
+	}
 	p.tasks[t.id] = t
 	p.countWaiting(g, +1)
 	p.state(t)
@@ -55,6 +63,7 @@ func (p *player) start(t *task, n *node) {
 	p.countWaiting(t.group, -1)
 	p.occupy(n, t)
 	p.countPlaced(t.group, +1)
+	p.disrupt(t, false)
 	t.started, t.signalled = p.now, false
 	if j.report.StartedMs == nil {
 		j.report.StartedMs = new(p.now.Milliseconds())
@@ -72,8 +81,13 @@ func (p *player) start(t *task, n *node) {
 func (p *player) finish(t *task) {
 	j := t.group.job
 	j.fact.Succeeded++
-	if j.fact.GetMinMembers() > 1 || len(j.fact.GetMinResources()) > 0 {
-		p.client.SetJob(j.fact) // The core reads the count only against a minimum.
+	for _, role := range j.fact.GetRoles() {
+		if role.GetName() == t.saved.GetRole() {
+			role.Succeeded++
+		}
+	}
+	if j.fact.GetMinMembers() > 1 || len(j.fact.GetMinResources()) > 0 || len(j.fact.GetRoles()) > 0 {
+		p.stateJob(j.fact) // The core reads the count only against a minimum.
 	}
 	p.remove(t, allotv1.TaskEnd_TASK_END_SUCCEEDED)
 	p.closeTask(t)
@@ -103,6 +117,7 @@ func (p *player) interrupt(t *task) {
 // terminate carries out a task's eviction.
 func (p *player) terminate(t *task) {
 	p.interrupt(t)
+	p.disrupt(t, true)
 	t.group.job.report.Evictions++
 	t.next = p.agenda.plan(p.now+t.group.job.spec.TerminationTime, func() { p.lose(t) })
 	p.state(t)

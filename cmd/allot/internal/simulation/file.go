@@ -1,5 +1,6 @@
 // Package simulation joins the simulating shim to a core in the same process. It reads what a person gives `allot sim`
-// (a scenario with its queues, a trace, or the name of an example), and is the one place that knows both sides.
+// (a scenario with its queues, a trace, a saved state, or the name of an example), and is the one place that knows
+// both sides.
 package simulation
 
 import (
@@ -11,6 +12,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/allot-scheduler/allot/core/config"
 	"github.com/allot-scheduler/allot/internal/yamlfile"
@@ -28,6 +30,14 @@ var examples embed.FS
 type File struct {
 	Scenario  *sim.Scenario
 	Partition config.Partition
+}
+
+// Options supply what a trace or a saved state leaves open.
+type Options struct {
+	// Owner is as for sim.ReadTrace.
+	Owner string
+	// RunTime is as for sim.Resume.
+	RunTime time.Duration
 }
 
 // Examples lists the built-in scenarios, the tour first.
@@ -59,33 +69,36 @@ func LoadExample(name string) (File, error) {
 	return Parse(name, data)
 }
 
-// Load reads a scenario, or a trace if the name ends in .swf or .swf.gz. owner is as for sim.ReadTrace.
-func Load(name, owner string) (File, error) {
-	plain, compressed := strings.CutSuffix(strings.ToLower(name), ".gz")
-	if strings.HasSuffix(plain, ".swf") {
-		return loadTrace(name, owner, compressed)
-	}
-	data, err := yamlfile.Read(name)
-	if err != nil {
-		return File{}, err
-	}
-	return Parse(name, data)
-}
-
-func loadTrace(name, owner string, compressed bool) (File, error) {
+// Load reads a scenario, a trace or a saved state, which the end of the name tells apart.
+func Load(name string, opts Options) (File, error) {
 	file, err := os.Open(name)
 	if err != nil {
 		return File{}, err
 	}
 	defer file.Close()
 	var in io.Reader = file
+	plain, compressed := strings.CutSuffix(strings.ToLower(name), ".gz")
 	if compressed {
 		if in, err = gzip.NewReader(file); err != nil {
 			return File{}, fmt.Errorf("%s: %w", name, err)
 		}
 	}
-	scenario, err := sim.ReadTrace(name, in, owner)
-	return File{scenario, config.Default().Partitions[0]}, err
+	switch path.Ext(plain) {
+	case ".swf":
+		scenario, err := sim.ReadTrace(name, in, opts.Owner)
+		return File{scenario, config.Default().Partitions[0]}, err
+	case ".json":
+		saved, err := readState(in, opts.RunTime)
+		if err != nil {
+			return File{}, fmt.Errorf("%s: %w", name, err)
+		}
+		return saved, nil
+	}
+	data, err := io.ReadAll(io.LimitReader(in, yamlfile.MaxBytes+1))
+	if err != nil {
+		return File{}, fmt.Errorf("%s: %w", name, err)
+	}
+	return Parse(name, data)
 }
 
 // Parse reads a scenario. One with no configuration gets, at equal weight, the queues that its jobs name.

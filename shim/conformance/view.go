@@ -1,0 +1,157 @@
+package conformance
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"buf.build/go/protovalidate"
+	"google.golang.org/protobuf/proto"
+
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+const (
+	waiting     = allotv1.TaskState_TASK_STATE_WAITING
+	binding     = allotv1.TaskState_TASK_STATE_BINDING
+	running     = allotv1.TaskState_TASK_STATE_RUNNING
+	terminating = allotv1.TaskState_TASK_STATE_TERMINATING
+)
+
+// view is the state that a core would have, built from facts that are held to the standing rules.
+type view struct {
+	sequence uint64
+	complete bool
+	nodes    map[string]*allotv1.Node
+	shapes   map[uint64]*allotv1.Shape
+	jobs     map[string]*allotv1.Job
+	tasks    map[string]*allotv1.Task
+	// decided holds each task's last decision, and refusals the shim's refusal of it.
+	decided  map[string]uint64
+	refusals map[string]*allotv1.Refusal
+}
+
+func newView() view {
+	return view{
+		nodes: map[string]*allotv1.Node{}, shapes: map[uint64]*allotv1.Shape{}, jobs: map[string]*allotv1.Job{},
+		tasks: map[string]*allotv1.Task{}, decided: map[string]uint64{}, refusals: map[string]*allotv1.Refusal{},
+	}
+}
+
+func (v *view) apply(batch *allotv1.Facts) error {
+	if batch == nil {
+		return helloRule.broken("a message after the hello is not a batch of facts")
+	}
+	if batch.Sequence <= v.sequence {
+		return sequenceRule.broken("batch %d came after %d", batch.Sequence, v.sequence)
+	}
+	if v.sequence == 0 && batch.Sequence != 1 {
+		return sequenceRule.broken("the session's first batch is %d", batch.Sequence)
+	}
+	v.sequence, v.complete = batch.Sequence, v.complete || batch.SnapshotComplete
+	for i, fact := range batch.Facts {
+		if err := protovalidate.Validate(fact); err != nil {
+			return validRule.broken("fact %d of batch %d: %v", i, batch.Sequence, err)
+		}
+		if err := v.learn(fact); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (v *view) learn(fact *allotv1.Fact) error {
+	switch kind := fact.Kind.(type) {
+	case *allotv1.Fact_Node:
+		v.nodes[kind.Node.Name] = kind.Node
+	case *allotv1.Fact_NodeGone:
+		delete(v.nodes, kind.NodeGone)
+	case *allotv1.Fact_Shape:
+		if known := v.shapes[kind.Shape.Id]; known != nil && !proto.Equal(known, kind.Shape) {
+			return shapeRule.broken("shape %d was sent again with other content", known.Id)
+		}
+		v.shapes[kind.Shape.Id] = kind.Shape
+	case *allotv1.Fact_ShapeGone:
+		delete(v.shapes, kind.ShapeGone)
+	case *allotv1.Fact_Job:
+		for _, role := range kind.Job.Roles {
+			if role.Shape != 0 && v.shapes[role.Shape] == nil {
+				return orderRule.broken("job %q names shape %d, which this session does not have", kind.Job.Id, role.Shape)
+			}
+		}
+		v.jobs[kind.Job.Id] = kind.Job
+	case *allotv1.Fact_JobGone:
+		delete(v.jobs, kind.JobGone)
+		maps.DeleteFunc(v.tasks, func(_ string, t *allotv1.Task) bool { return t.Job == kind.JobGone })
+	case *allotv1.Fact_Task:
+		t := kind.Task
+		if v.shapes[t.Shape] == nil {
+			return orderRule.broken("task %q names shape %d, which this session does not have", t.Id, t.Shape)
+		}
+		if t.Job != "" && v.jobs[t.Job] == nil {
+			return orderRule.broken("task %q names job %q, which this session does not have", t.Id, t.Job)
+		}
+		v.tasks[t.Id] = t
+	case *allotv1.Fact_TaskGone:
+		delete(v.tasks, kind.TaskGone.Id)
+	case *allotv1.Fact_Refusal:
+		r := kind.Refusal
+		if r.Decision != 0 && r.Decision != v.decided[r.Task] {
+			return refusalRule.broken("task %q was refused for decision %d, which is not its last in this session", r.Task, r.Decision)
+		}
+		v.refusals[r.Task] = r
+	}
+	return nil
+}
+
+// standing puts into words all of a task that a decision could change, so that two moments compare as text.
+func (v *view) standing(id string) string {
+	t := v.tasks[id]
+	switch {
+	case t == nil:
+		return "gone"
+	case t.State == waiting:
+		return "waiting"
+	}
+	return fmt.Sprintf("%s on %q", map[allotv1.TaskState]string{binding: "binding", running: "running", terminating: "terminating"}[t.State], t.Node)
+}
+
+// placeable returns a waiting task and a node that has room for it, or nil. It does not read constraints.
+func (v *view) placeable() *allotv1.Assignment {
+	free := map[string]map[string]int64{}
+	for name, n := range v.nodes {
+		if n.Closed == "" && len(n.Capacity) > 0 {
+			free[name] = maps.Clone(n.Capacity)
+		}
+	}
+	for _, t := range v.tasks {
+		if room := free[t.Node]; room != nil {
+			for resource, amount := range v.shapes[t.Shape].GetRequest() {
+				room[resource] -= amount
+			}
+		}
+	}
+	nodes := slices.Sorted(maps.Keys(free))
+	for _, id := range slices.Sorted(maps.Keys(v.tasks)) {
+		t := v.tasks[id]
+		shape := v.shapes[t.Shape]
+		if t.State != waiting || shape.GetWithheld() != "" || v.jobs[t.Job].GetMinMembers() > 1 {
+			continue
+		}
+		for _, node := range nodes {
+			if (t.Pin == "" || t.Pin == node) && fits(shape.GetRequest(), free[node]) {
+				return &allotv1.Assignment{Task: id, Node: node}
+			}
+		}
+	}
+	return nil
+}
+
+func fits(request, room map[string]int64) bool {
+	for resource, amount := range request {
+		if amount > room[resource] {
+			return false
+		}
+	}
+	return true
+}

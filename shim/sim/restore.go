@@ -1,0 +1,82 @@
+package sim
+
+import (
+	"cmp"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+	"github.com/allot-scheduler/allot/shim"
+)
+
+// defaultGraceMs is how long the protocol gives a terminating task that states no time.
+const defaultGraceMs = 30_000
+
+// restore states the part of a saved state that is not played.
+func (p *player) restore(s *savedState) {
+	p.originMs, p.shapes, p.budgets = s.GetNowMs(), map[uint64]shim.Shape{}, map[string]int32{}
+	for id, shape := range s.shapes {
+		p.shapes[id] = shim.ShapeOf(shape)
+	}
+	for _, queue := range s.queues {
+		p.client.SetQueue(queue)
+	}
+	for _, budget := range s.budgets {
+		p.budgets[budget.GetId()] = budget.GetAllowed()
+		p.client.SetBudget(budget)
+	}
+	for _, fact := range s.idle {
+		p.stateJob(fact)
+	}
+	for _, t := range s.scenery {
+		p.client.SetTask(t, p.shapes[t.GetShape()])
+		if t.GetState() == allotv1.TaskState_TASK_STATE_TERMINATING {
+			p.agenda.plan(milliseconds(cmp.Or(t.GetGoneByMs(), p.originMs+defaultGraceMs)-p.originMs), func() {
+				p.client.DeleteTask(t.GetId(), allotv1.TaskEnd_TASK_END_UNSPECIFIED)
+			})
+		}
+	}
+}
+
+// resume puts a task that was on a node back there. A bind that was in flight succeeds.
+func (p *player) resume(t *task) {
+	if t.saved.GetNode() == "" {
+		return
+	}
+	ran, whole := milliseconds(p.originMs-cmp.Or(t.saved.GetStartedMs(), p.originMs)), t.left
+	if whole > 0 && t.group.job.fact.GetRunTimeMs() > 0 {
+		t.left = max(whole-ran, time.Millisecond)
+	}
+	p.start(t, p.nodes[t.saved.GetNode()])
+	t.started, t.left = -ran, whole
+	p.state(t)
+}
+
+// blank returns the fact of a task, less all that changes in its life.
+func (t *task) blank() *allotv1.Task {
+	if t.saved == nil {
+		return &allotv1.Task{Job: t.group.job.fact.GetId(), Leader: t.group.spec.Leader}
+	}
+	fact := proto.CloneOf(t.saved)
+	fact.Shape, fact.Node, fact.StartedMs, fact.GoneByMs = 0, "", 0, 0
+	return fact
+}
+
+// disrupt draws on a task's budgets when it is evicted, and pays them back when its replacement starts.
+func (p *player) disrupt(t *task, disrupted bool) {
+	if t.disrupted == disrupted {
+		return
+	}
+	t.disrupted = disrupted
+	change := int32(1)
+	if disrupted {
+		change = -1
+	}
+	for _, id := range t.saved.GetBudgets() {
+		if _, known := p.budgets[id]; known {
+			p.budgets[id] += change
+			p.client.SetBudget(&allotv1.Budget{Id: id, Allowed: max(p.budgets[id], 0)})
+		}
+	}
+}

@@ -1,0 +1,164 @@
+package sim
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+// savedState is what a scenario that comes from a live core has beyond what a file can say.
+type savedState struct {
+	*allotv1.ExportResponse
+	shapes map[uint64]*allotv1.Shape
+	// idle are the jobs with no task to play, and scenery the tasks that are not played: those of other schedulers,
+	// those that are leaving, and those on nodes that are gone.
+	idle    []*allotv1.Job
+	scenery []*allotv1.Task
+	queues  []*allotv1.Queue
+	budgets []*allotv1.Budget
+}
+
+// Resume turns a state that a core exported into a scenario that goes on from there, and in which no new job arrives.
+//
+// A core does not know when a task will end. One whose job declares a run time ends when that is up, and any other
+// runs for runTime from the moment of the export, or from its start if that is later.
+func Resume(state *allotv1.ExportResponse, runTime time.Duration) (*Scenario, error) {
+	if runTime < time.Millisecond || runTime > MaxTime {
+		return nil, fmt.Errorf("expected a run time between 1ms and 20 years, found %s", runTime)
+	}
+	if state.GetNowMs() < 1 || state.GetNowMs() > 1<<52 {
+		return nil, errors.New("nowMs: the time of the state is missing or out of range")
+	}
+	saved := &savedState{ExportResponse: state, shapes: map[uint64]*allotv1.Shape{}}
+	s := &Scenario{saved: saved}
+	stated, tasksOf := inventory{}, map[string][]*allotv1.Task{}
+	var jobs []*allotv1.Job
+	for i, fact := range state.GetFacts() {
+		if err := stated.add(fact); err != nil {
+			return nil, fmt.Errorf("facts[%d]: %w", i, err)
+		}
+		switch kind := fact.GetKind().(type) {
+		case *allotv1.Fact_Queue:
+			saved.queues = append(saved.queues, kind.Queue)
+		case *allotv1.Fact_Budget:
+			saved.budgets = append(saved.budgets, kind.Budget)
+		case *allotv1.Fact_Shape:
+			saved.shapes[kind.Shape.GetId()] = kind.Shape
+		case *allotv1.Fact_Node:
+			s.Nodes = append(s.Nodes, Nodes{Machine: Machine{Resources: saved.shared(kind.Node.GetCapacity()), saved: kind.Node}})
+		case *allotv1.Fact_Job:
+			jobs = append(jobs, kind.Job)
+		case *allotv1.Fact_Task:
+			if t := kind.Task; t.GetJob() == "" || t.GetState() == allotv1.TaskState_TASK_STATE_TERMINATING || t.GetNode() != "" && !stated[item{"node", t.GetNode()}] {
+				saved.scenery = append(saved.scenery, t)
+			} else {
+				tasksOf[t.GetJob()] = append(tasksOf[t.GetJob()], t)
+			}
+		}
+	}
+	for _, fact := range jobs {
+		if tasks := tasksOf[fact.GetId()]; len(tasks) > 0 {
+			s.Jobs = append(s.Jobs, saved.job(fact, tasks, runTime.Truncate(time.Millisecond)))
+		} else {
+			saved.idle = append(saved.idle, fact)
+		}
+	}
+	slices.SortFunc(saved.queues, func(a, b *allotv1.Queue) int { return strings.Compare(a.GetPath(), b.GetPath()) }) // Parents first.
+	if len(s.Jobs) == 0 {
+		return nil, errors.New("the state has no task that waits or runs, so there is nothing to play")
+	}
+	s.About = fmt.Sprintf("Partition %s from %s on. A task with no declared run time runs for %s more.",
+		state.GetHello().GetPartition(), time.UnixMilli(state.GetNowMs()).UTC().Format(time.RFC3339), runTime)
+	return s, nil
+}
+
+// inventory holds what the facts so far have stated. It finds what the simulator would trip over, and leaves the rest
+// for the core to turn down.
+type inventory map[item]bool
+
+type item struct {
+	kind string
+	id   any
+}
+
+func (stated inventory) add(fact *allotv1.Fact) error {
+	var it item
+	var needs []item
+	switch kind := fact.GetKind().(type) {
+	case *allotv1.Fact_Queue:
+		it = item{"queue", kind.Queue.GetPath()}
+	case *allotv1.Fact_Budget:
+		it = item{"budget", kind.Budget.GetId()}
+	case *allotv1.Fact_Node:
+		it = item{"node", kind.Node.GetName()}
+	case *allotv1.Fact_Shape:
+		it = item{"shape", kind.Shape.GetId()}
+	case *allotv1.Fact_Job:
+		it = item{"job", kind.Job.GetId()}
+		for _, role := range kind.Job.GetRoles() {
+			if role.GetShape() != 0 {
+				needs = append(needs, item{"shape", role.GetShape()})
+			}
+		}
+	case *allotv1.Fact_Task:
+		it, needs = item{"task", kind.Task.GetId()}, []item{{"shape", kind.Task.GetShape()}}
+		if job := kind.Task.GetJob(); job != "" {
+			needs = append(needs, item{"job", job})
+		}
+	default:
+		return errors.New("expected a queue, a budget, a node, a shape, a job or a task")
+	}
+	if it.id == "" {
+		return fmt.Errorf("the %s has no name", it.kind)
+	}
+	if stated[it] {
+		return fmt.Errorf("there is already a %s %v", it.kind, it.id)
+	}
+	for _, need := range needs {
+		if !stated[need] {
+			return fmt.Errorf("%s %v needs %s %v, which no earlier fact states", it.kind, it.id, need.kind, need.id)
+		}
+	}
+	stated[it] = true
+	return nil
+}
+
+func (s *savedState) shared(amounts map[string]int64) map[string]int64 {
+	amounts = maps.Clone(amounts)
+	for _, name := range s.GetHello().GetUnsharedResources() {
+		delete(amounts, name)
+	}
+	return amounts
+}
+
+func (s *savedState) job(fact *allotv1.Job, tasks []*allotv1.Task, runTime time.Duration) Job {
+	j := Job{saved: fact, RunTime: runTime, MinMembers: fact.GetMinMembers()}
+	if declared := fact.GetRunTimeMs(); declared > 0 {
+		j.RunTime = milliseconds(declared)
+	}
+	leader := slices.IndexFunc(tasks, (*allotv1.Task).GetLeader)
+	places := map[uint64]int{} // In j.Tasks, by shape. The leader has a place of its own.
+	for i, t := range tasks {
+		at, known := places[t.GetShape()]
+		if !known || i == leader {
+			at = len(j.Tasks)
+			j.Tasks = append(j.Tasks, Tasks{Count: new(0), Leader: i == leader, Requests: s.shapes[t.GetShape()].GetRequest()})
+		}
+		if i != leader {
+			places[t.GetShape()] = at
+		}
+		j.Tasks[at].saved = append(j.Tasks[at].saved, t)
+		*j.Tasks[at].Count++
+	}
+	return j
+}
+
+// milliseconds converts a span from a state, which can be anything, to one that the clock can add.
+func milliseconds(ms int64) time.Duration {
+	return time.Duration(min(max(ms, 0), MaxTime.Milliseconds())) * time.Millisecond
+}
