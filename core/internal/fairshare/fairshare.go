@@ -1,0 +1,202 @@
+// Package fairshare works out what each queue would hold if work could be cut finely: weighted dominant-resource
+// fairness down the tree, within guarantees and maxes. The result is for people, and no decision reads it. It is made
+// from a list of queues alone, so it needs no lock.
+package fairshare
+
+import (
+	"maps"
+	"math"
+	"slices"
+
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+const (
+	// maxPasses bounds how often what one subtree could not use is offered to the others.
+	maxPasses = 64
+	// negligible is the part of a resource that counts as none.
+	negligible = 1e-12
+)
+
+// A vector has a part of the partition's capacity for each resource.
+type vector []float64
+
+type queue struct {
+	status   *allotv1.QueueStatus
+	children []*queue
+	// wants is set for a leaf. ask is how much more the queue could use in this pass.
+	wants, guaranteed, limit, got, ask vector
+	// owed is how many times its guarantee still covers ask.
+	owed float64
+}
+
+// Fill sets the fair share of each of a partition's queues, which come in the order of ListQueues. Foreign is what other
+// schedulers' tasks occupy, and the unshared resources limit queues but do not rank them.
+func Fill(queues []*allotv1.QueueStatus, foreign map[string]int64, unshared []string) {
+	capacity := queues[0].Max
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(capacity)), func(name string) bool { return capacity[name] == 0 })
+	parts := func(amounts map[string]int64, unnamed float64) vector {
+		v := make(vector, len(names))
+		for i, name := range names {
+			if amount, named := amounts[name]; named {
+				v[i] = float64(amount) / float64(capacity[name])
+			} else {
+				v[i] = unnamed
+			}
+		}
+		return v
+	}
+	all, byPath := make([]*queue, len(queues)), map[string]*queue{}
+	for i, s := range queues {
+		q := &queue{
+			status: s, wants: parts(s.Usage, 0), guaranteed: parts(s.Guaranteed, math.Inf(1)), limit: parts(s.Max, math.Inf(1)),
+			got: parts(nil, 0), ask: parts(nil, 0),
+		}
+		if !s.Paused && s.Origin != allotv1.QueueOrigin_QUEUE_ORIGIN_DRAINING {
+			for r, name := range names {
+				// What is held is mostly for tasks that wait, so the two overlap.
+				q.wants[r] += float64(max(s.Demand[name], s.Held[name])) / float64(capacity[name])
+			}
+		}
+		if parent := byPath[s.Parent]; parent != nil {
+			parent.children = append(parent.children, q)
+		}
+		all[i], byPath[s.Path] = q, q
+	}
+
+	root, shared := all[0], make([]bool, len(names))
+	for r, taken := range parts(foreign, 0) {
+		root.limit[r] -= taken
+		shared[r] = !slices.Contains(unshared, names[r])
+	}
+	for pass := 0; pass < maxPasses && root.gather(root.limit); pass++ {
+		root.give(root.ask, shared)
+	}
+	for _, q := range all {
+		q.status.FairShare = map[string]int64{}
+		for r, name := range names {
+			if amount := int64(math.Round(q.got[r] * float64(capacity[name]))); amount > 0 {
+				q.status.FairShare[name] = amount
+			}
+		}
+	}
+}
+
+// gather sets what each queue asks in this pass, given the room above it, and reports whether this one asks anything.
+// A leaf grows in the mix that it wants, so it stops when any part of that runs out. A parent asks only for its
+// children that can grow, so that one that has run out of GPUs does not keep its siblings from CPU.
+func (q *queue) gather(above vector) bool {
+	room := slices.Clone(above)
+	for r := range room {
+		room[r] = max(min(room[r], q.limit[r]-q.got[r]), 0)
+	}
+	clear(q.ask)
+	for _, child := range q.children {
+		if child.gather(room) {
+			q.ask.add(child.ask, 1)
+		}
+	}
+	if len(q.children) == 0 {
+		q.ask.add(q.wants, 1)
+		q.ask.add(q.got, -1)
+	}
+	fits := 1.0
+	for r, amount := range q.ask {
+		switch {
+		case amount <= negligible:
+			q.ask[r] = 0
+		case len(q.children) > 0:
+			q.ask[r] = min(amount, room[r])
+		case room[r] <= negligible:
+			fits = 0
+		default:
+			fits = min(fits, room[r]/amount)
+		}
+	}
+	q.ask.add(q.ask, fits-1)
+	return slices.ContainsFunc(q.ask, func(amount float64) bool { return amount > negligible })
+}
+
+// give shares a budget among the leaves below a queue, and returns what they took. Its children rise to one level
+// together, until a resource runs out. What is then left waits for the next pass.
+func (q *queue) give(budget vector, shared []bool) vector {
+	if len(q.children) == 0 {
+		q.got.add(budget, 1)
+		return budget
+	}
+	for _, child := range q.children {
+		child.setOwed()
+	}
+	total := make(vector, len(budget))
+	fits := func(level float64) bool {
+		clear(total)
+		for _, child := range q.children {
+			total.add(child.ask, child.partAt(level, shared))
+		}
+		for r, amount := range total {
+			if amount > budget[r]*(1+negligible) {
+				return false
+			}
+		}
+		return true
+	}
+	level := 2.0
+	if !fits(level) {
+		level = -1
+		for step := 2.0; step > 1e-18; step /= 2 {
+			if fits(level + step) {
+				level += step
+			}
+		}
+	}
+	clear(total)
+	for _, child := range q.children {
+		part := make(vector, len(budget))
+		part.add(child.ask, child.partAt(level, shared))
+		total.add(child.give(part, shared), 1)
+	}
+	q.got.add(total, 1)
+	return total
+}
+
+// setOwed follows the rule for reclaim: work is owed if it asks for a guaranteed resource, and stays within every
+// amount that the guarantee names.
+func (q *queue) setOwed() {
+	q.owed = math.Inf(1)
+	for r, amount := range q.ask {
+		if amount > 0 {
+			q.owed = min(q.owed, max(q.guaranteed[r]-q.got[r], 0)/amount)
+		}
+	}
+	if math.IsInf(q.owed, 1) {
+		q.owed = 0
+	}
+}
+
+// partAt is how much of its ask a queue has at a level. From -1 to 0 guarantees fill, from 0 to 1 the level is a share,
+// and from 1 to 2 comes work that counts in no share.
+func (q *queue) partAt(level float64, shared []bool) float64 {
+	if level < 0 {
+		return min(q.owed*(1+level), 1)
+	}
+	part, ranked := 1.0, false
+	for r, amount := range q.ask {
+		if amount > 0 && shared[r] {
+			allowed := level*float64(max(q.status.Weight, 1)) - q.got[r]
+			if !math.IsInf(q.guaranteed[r], 1) {
+				allowed += q.guaranteed[r]
+			}
+			part, ranked = min(part, allowed/amount), true
+		}
+	}
+	if !ranked {
+		part = min(part, level-1)
+	}
+	return min(max(part, q.owed), 1)
+}
+
+func (v vector) add(w vector, times float64) {
+	for r := range v {
+		v[r] += w[r] * times
+	}
+}
