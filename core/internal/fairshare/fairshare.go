@@ -12,10 +12,15 @@ import (
 )
 
 const (
-	// maxPasses bounds how often what one subtree could not use is offered to the others.
-	maxPasses = 64
+	// maxPasses bounds how often what one subtree could not use is offered to the others. A few passes are usual.
+	maxPasses = 256
+	// maxVisits bounds the work on a large tree, whose shares may then add up to less than there is.
+	maxVisits = 200_000
 	// negligible is the part of a resource that counts as none.
-	negligible = 1e-12
+	negligible = 1e-13
+	// nearEnough is how close to its limit a queue has reached it. It is far above negligible, or the last crumb would
+	// be asked for in every pass and be too small to hand down.
+	nearEnough = 1e-8
 )
 
 // A vector has a part of the partition's capacity for each resource.
@@ -64,14 +69,12 @@ func Fill(queues []*allotv1.QueueStatus, foreign map[string]int64, unshared []st
 		all[i], byPath[s.Path] = q, q
 	}
 
-	root, shared := all[0], make([]bool, len(names))
+	root, d := all[0], divider{shared: make([]bool, len(names))}
 	for r, taken := range parts(foreign, 0) {
 		root.limit[r] -= taken
-		shared[r] = !slices.Contains(unshared, names[r])
+		d.shared[r] = !slices.Contains(unshared, names[r])
 	}
-	for pass := 0; pass < maxPasses && root.gather(root.limit); pass++ {
-		root.give(root.ask, shared)
-	}
+	d.give(root, root.limit, maxPasses)
 	for _, q := range all {
 		q.status.FairShare = map[string]int64{}
 		for r, name := range names {
@@ -88,7 +91,11 @@ func Fill(queues []*allotv1.QueueStatus, foreign map[string]int64, unshared []st
 func (q *queue) gather(above vector) bool {
 	room := slices.Clone(above)
 	for r := range room {
-		room[r] = max(min(room[r], q.limit[r]-q.got[r]), 0)
+		own := q.limit[r] - q.got[r]
+		if own < nearEnough {
+			own = 0
+		}
+		room[r] = max(min(room[r], own), 0)
 	}
 	clear(q.ask)
 	for _, child := range q.children {
@@ -117,13 +124,29 @@ func (q *queue) gather(above vector) bool {
 	return slices.ContainsFunc(q.ask, func(amount float64) bool { return amount > negligible })
 }
 
-// give shares a budget among the leaves below a queue, and returns what they took. Its children rise to one level
-// together, until a resource runs out. What is then left waits for the next pass.
-func (q *queue) give(budget vector, shared []bool) vector {
-	if len(q.children) == 0 {
-		q.got.add(budget, 1)
-		return budget
+type divider struct {
+	shared []bool
+	visits int
+}
+
+// give shares a budget among the leaves below a queue, and returns what they took.
+func (d *divider) give(q *queue, budget vector, passes int) vector {
+	taken, left := make(vector, len(budget)), slices.Clone(budget)
+	for pass := 0; pass < passes && (pass == 0 || d.visits < maxVisits) && q.gather(left); pass++ {
+		more := q.ask
+		if len(q.children) > 0 {
+			more = d.raise(q, slices.Clone(q.ask))
+		}
+		q.got.add(more, 1)
+		taken.add(more, 1)
+		left.add(more, -1)
 	}
+	return taken
+}
+
+// raise brings a queue's children to one level together, until a resource of the budget runs out.
+func (d *divider) raise(q *queue, budget vector) vector {
+	d.visits += len(q.children)
 	for _, child := range q.children {
 		child.setOwed()
 	}
@@ -131,10 +154,10 @@ func (q *queue) give(budget vector, shared []bool) vector {
 	fits := func(level float64) bool {
 		clear(total)
 		for _, child := range q.children {
-			total.add(child.ask, child.partAt(level, shared))
+			total.add(child.ask, child.partAt(level, d.shared))
 		}
 		for r, amount := range total {
-			if amount > budget[r]*(1+negligible) {
+			if amount > budget[r]*(1+1e-14) {
 				return false
 			}
 		}
@@ -152,10 +175,9 @@ func (q *queue) give(budget vector, shared []bool) vector {
 	clear(total)
 	for _, child := range q.children {
 		part := make(vector, len(budget))
-		part.add(child.ask, child.partAt(level, shared))
-		total.add(child.give(part, shared), 1)
+		part.add(child.ask, child.partAt(level, d.shared))
+		total.add(d.give(child, part, len(budget)), 1)
 	}
-	q.got.add(total, 1)
 	return total
 }
 
