@@ -16,6 +16,15 @@ build:
 
 test: lint unit integration
 
+# Building the Node shim checks its types, against types made from the proto files.
+.PHONY: node-shim
+lint: node-shim
+node-shim: shim/node/node_modules
+	cd shim/node && npm run --silent build
+
+shim/node/node_modules: shim/node/package-lock.json
+	cd shim/node && npm ci --ignore-scripts --no-audit --no-fund && touch node_modules
+
 lint: $(LINT_TOOLS) bin/proto
 	$(BUF) lint
 	$(BUF) format --diff --exit-code proto

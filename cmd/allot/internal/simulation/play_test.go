@@ -211,20 +211,8 @@ func FuzzScenario(f *testing.F) {
 	}
 	f.Add(preempted)
 	f.Fuzz(func(t *testing.T, text string) {
-		file, err := Parse("s.yaml", []byte(text))
-		if err != nil || !small(file.Scenario) {
-			return
-		}
-		steps, enough := 0, errors.New("enough")
-		run := NewRun(file, zap.NewNop())
-		run.BeforeStep = func(context.Context, sim.Progress) error {
-			if steps++; steps > 300 {
-				return enough
-			}
-			return run.Core.Check()
-		}
-		if _, err := run.Play(t.Context()); err != nil && !errors.Is(err, enough) && !strings.Contains(err.Error(), "the core turns down") {
-			t.Fatal(err)
+		if file, err := Parse("s.yaml", []byte(text)); err == nil && small(file.Scenario) {
+			playBriefly(t, file)
 		}
 	})
 }
