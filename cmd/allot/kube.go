@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strings"
 
 	"github.com/go-logr/zapr"
 	"github.com/spf13/cobra"
@@ -25,7 +26,10 @@ Only pods that name Allot as their scheduler are touched. The core may start bef
   allot kube --core allot-core:9410
 
   # From outside the cluster, as the only replica
-  allot kube --kubeconfig ~/.kube/config --leader-elect=false`,
+  allot kube --kubeconfig ~/.kube/config --leader-elect=false
+
+  # Beside the scheduler in use, changing nothing
+  allot kube --kubeconfig ~/.kube/config --shadow`,
 		Args: cobra.NoArgs,
 	}
 	var opts kube.Options
@@ -33,6 +37,9 @@ Only pods that name Allot as their scheduler are touched. The core may start bef
 	link := linkFlags(command)
 	flags.StringVar(&opts.Partition, "partition", allotv1.DefaultPartition, "`name` of the partition that this cluster is")
 	flags.StringSliceVar(&opts.SchedulerNames, "scheduler-name", []string{kube.DefaultSchedulerName}, "schedule the pods that give one of these `names`")
+	flags.BoolVar(&opts.Shadow, "shadow", false, "write nothing, and show what Allot would do with the pods of "+
+		strings.Join(kube.ShadowedSchedulers, ", ")+", or of --scheduler-name")
+	evictions := choiceFlag(command, "live-queue-evictions", "", "evictions for jobs in Volcano's Queues and YuniKorn's namespace queues", "report", "on", "off")
 	kubeconfig := flags.String("kubeconfig", "", "`file` that leads to the cluster (default: the pod's service account)")
 	elect := flags.Bool("leader-elect", true, "schedule only while holding a Lease, so that replicas can stand by")
 	httpAddress := flags.String("http", "127.0.0.1:9412", "`address` for /metrics, /healthz and /readyz")
@@ -40,6 +47,10 @@ Only pods that name Allot as their scheduler are touched. The core may start bef
 
 	command.RunE = func(command *cobra.Command, _ []string) (err error) {
 		opts.Log = newLog()
+		opts.LiveQueueEvictions = allotv1.EvictionMode(allotv1.EvictionMode_value["EVICTION_MODE_"+strings.ToUpper(*evictions)])
+		if opts.Shadow && !flags.Changed("scheduler-name") {
+			opts.SchedulerNames = kube.ShadowedSchedulers
+		}
 		klog.SetLogger(zapr.NewLogger(opts.Log))
 		if opts.Core, opts.DialOptions, err = link.resolve(opts.Log); err != nil {
 			return err

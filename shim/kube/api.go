@@ -11,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+
+	"github.com/allot-scheduler/allot/shim/kube/internal/workload"
 )
 
 // requestTimeout is passed to the API server too, so that it gives a request up when the shim does.
@@ -55,6 +57,20 @@ func (a api) patchStatus(ctx context.Context, pod *corev1.Pod, scheduled corev1.
 		return err
 	}
 	return onPod(a.client.Patch(types.StrategicMergePatchType), pod).SubResource("status").Body(patch).Do(ctx).Error()
+}
+
+// patchPodGroup too changes only the version given.
+func (s *Shim) patchPodGroup(ctx context.Context, group *workload.PodGroup, status any) error {
+	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"resourceVersion": group.ResourceVersion}, "status": status})
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	dialect := group.Job.Dialect
+	_, err = s.dynamic.Resource(dialect.Resource).Namespace(group.Job.Namespace).
+		Patch(ctx, group.Name, dialect.PatchType, patch, metav1.PatchOptions{}, dialect.Subresources...)
+	return err
 }
 
 func (a api) createEvent(ctx context.Context, event *corev1.Event) error {

@@ -14,11 +14,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"pgregory.net/rapid"
 
 	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+	"github.com/allot-scheduler/allot/shim/kube/internal/workload"
 )
 
 // recorder is a core that hands over each snapshot, keyed by kind and id, with shapes in the place of their ids.
@@ -107,7 +109,7 @@ func newPod(name string) *corev1.Pod {
 func changePod(t *rapid.T, pod *corev1.Pod, others []*corev1.Pod) *corev1.Pod {
 	pod = pod.DeepCopy()
 	pick := func(values ...string) string { return rapid.SampledFrom(values).Draw(t, "value") }
-	switch rapid.IntRange(0, 8).Draw(t, "change") {
+	switch rapid.IntRange(0, 9).Draw(t, "change") {
 	case 0:
 		pod.Labels["allot.dev/job"] = pick("", "j", "k")
 	case 1:
@@ -125,6 +127,8 @@ func changePod(t *rapid.T, pod *corev1.Pod, others []*corev1.Pod) *corev1.Pod {
 		pod.DeletionTimestamp = new(metav1.Unix(100, 0))
 	case 7:
 		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionStatus(pick("True", "False"))}}
+	case 8:
+		pod.Annotations["scheduling.k8s.io/group-name"] = pick("", "p0", "p1")
 	default:
 		if pod.Spec.NodeName != "" && pod.Status.Phase != corev1.PodFailed {
 			pod.Status.Phase = corev1.PodPhase(pick("Running", "Failed"))
@@ -133,12 +137,13 @@ func changePod(t *rapid.T, pod *corev1.Pod, others []*corev1.Pod) *corev1.Pod {
 	return pod
 }
 
-// Pods that succeed are left out, since their count is remembered on purpose.
+// Pods that succeed are left out, and so are PodGroups that await pods: both are remembered on purpose.
 func TestFactsDoNotDependOnTheOrderOfEvents(t *testing.T) {
 	core := newRecorder(t)
 	rapid.Check(t, func(t *rapid.T) {
 		s, serial := core.newShim(t), 0
 		pods, budgets := map[string]*corev1.Pod{}, map[string]*policyv1.PodDisruptionBudget{}
+		groups := map[string]*unstructured.Unstructured{}
 		current := func() (all []*corev1.Pod) {
 			for _, name := range slices.Sorted(maps.Keys(pods)) {
 				all = append(all, pods[name])
@@ -153,7 +158,7 @@ func TestFactsDoNotDependOnTheOrderOfEvents(t *testing.T) {
 				serial++
 				pod := newPod(name)
 				pod.UID, pod.CreationTimestamp = types.UID(fmt.Sprint(serial)), metav1.Unix(int64(serial/2), 0)
-				pod.Spec.SchedulerName = rapid.SampledFrom([]string{"allot", "allot", "other"}).Draw(t, "scheduler")
+				pod.Spec.SchedulerName = rapid.SampledFrom([]string{"allot", "allot", "volcano"}).Draw(t, "scheduler")
 				pods[name] = pod
 				s.podChanged(old, pod)
 			case step == 14:
@@ -162,6 +167,12 @@ func TestFactsDoNotDependOnTheOrderOfEvents(t *testing.T) {
 			case step == 13 && budgets[name] != nil:
 				s.budgetDeleted(budgets[name])
 				delete(budgets, name)
+			case step == 11 && groups[name] != nil:
+				s.podGroupDeleted(workload.Volcano, groups[name])
+				delete(groups, name)
+			case step == 10:
+				groups[name] = newPodGroup(name, "Running", rapid.Int64Range(1, 3).Draw(t, "minMember"))
+				s.podGroupChanged(workload.Volcano, groups[name])
 			case step == 12:
 				pdb := newBudget(name, rapid.Int32Range(0, 2).Draw(t, "healthy"))
 				pdb.Spec.Selector.MatchLabels = rapid.SampledFrom([]map[string]string{nil, {"allot.dev/job": "j"}}).Draw(t, "selector")
@@ -180,13 +191,19 @@ func TestFactsDoNotDependOnTheOrderOfEvents(t *testing.T) {
 		for _, pod := range rapid.Permutation(current()).Draw(t, "order") {
 			fresh.podChanged(nil, pod)
 		}
+		for _, group := range groups {
+			fresh.podGroupChanged(workload.Volcano, group)
+		}
 		if got, want := core.snapshot(s), core.snapshot(fresh); !maps.EqualFunc(got, want, proto.Equal) {
 			t.Fatalf("the events gave\n%v\nand a fresh start\n%v", got, want)
 		}
 		for _, pod := range pods {
 			s.podDeleted(pod)
 		}
-		if left := len(s.pods) + len(s.named) + len(s.owned) + len(s.jobs); left > 0 || len(core.snapshot(s)) != len(budgets) {
+		for _, group := range groups {
+			s.podGroupDeleted(workload.Volcano, group)
+		}
+		if left := len(s.pods) + len(s.named) + len(s.owned) + len(s.followers) + s.volcanoSigns + len(s.jobs); left > 0 || len(core.snapshot(s)) != len(budgets) {
 			t.Fatalf("with no pods, %d records are left, and the facts %v", left, core.snapshot(s))
 		}
 	})

@@ -39,7 +39,7 @@ func newMetrics(s *Shim) *metrics {
 		binds:        add.NewCounter(prometheus.CounterOpts{Name: "binds_total", Help: "Pods bound."}),
 		bindErrors:   byOutcome("bind_errors_total", "Tries to bind that failed.", unknown.String(), moot.String(), refused.String()),
 		evictions:    byOutcome("evictions_total", "Evictions that the core decided.", done.String(), refused.String(), "reported"),
-		statusWrites: byOutcome("status_writes_total", "Writes to waiting pods' status.", "done", "outdated", "failed"),
+		statusWrites: byOutcome("status_writes_total", "Writes to the status of waiting pods and of PodGroups.", "done", "outdated", "failed"),
 		rejections:   add.NewCounter(prometheus.CounterOpts{Name: "rejected_facts_total", Help: "Facts that the core turned down."}),
 		bindSeconds: add.NewHistogram(prometheus.HistogramOpts{
 			Name: "bind_duration_seconds", Help: "Time from the core's decision to the bind.", Buckets: prometheus.ExponentialBuckets(0.001, 4, 10)}),

@@ -19,10 +19,14 @@ import (
 type pod struct {
 	// Pod is the informer's latest. It is replaced and never changed, so a copy of the pointer needs no lock.
 	*corev1.Pod
-	// job and seat are set if the pod is ours, and owner if a pod owns it too.
-	job   *job
-	seat  *workload.Seat
-	owner types.UID
+	// job and seat are set if the pod is ours.
+	job  *job
+	seat *workload.Seat
+	// owner is the pod that owns it, and leader the same while it is ours and live.
+	owner, leader types.UID
+	// strangerTo is the Volcano PodGroup of another scheduler's pod, and volcanoSign its part in Shim.volcanoSigns.
+	strangerTo  *job
+	volcanoSign bool
 	// group is set while it is ours and has no node.
 	group *group
 	// rejection is why the core turned down the pod as it now is.
@@ -38,6 +42,7 @@ type pod struct {
 }
 
 func (s *Shim) podChanged(_, now *corev1.Pod) {
+	s.declareQueues()
 	p := s.named[now.Namespace][now.Name]
 	if p != nil && p.UID != now.UID {
 		// The watch has merged a deletion and a creation under one name.
@@ -54,7 +59,8 @@ func (s *Shim) podChanged(_, now *corev1.Pod) {
 	}
 	old := p.Pod
 	p.Pod = now
-	relabelled := !maps.Equal(old.Labels, now.Labels) || !slices.EqualFunc(old.OwnerReferences, now.OwnerReferences, sameOwner)
+	relabelled := !maps.Equal(old.Labels, now.Labels) || !maps.Equal(old.Annotations, now.Annotations) ||
+		!slices.EqualFunc(old.OwnerReferences, now.OwnerReferences, sameOwner)
 	if relabelled {
 		p.rejection = ""
 	} else if samePlaced(old, now) {
@@ -98,6 +104,7 @@ func (s *Shim) restatePod(object *corev1.Pod) {
 func (s *Shim) statePod(p *pod) {
 	former, stage := p.job, stageOf(p)
 	s.seatPod(p, stage)
+	joinPodGroup(p, former)
 	// The core must hear of a job before its task, and of a success before the task goes.
 	s.stateJob(p.job)
 	if stage == workload.Live && !p.deleted {
@@ -113,27 +120,40 @@ func (s *Shim) statePod(p *pod) {
 		s.dropIfOver(former)
 	}
 	s.dropIfOver(p.job)
+	s.noteStranger(p, stage)
 	s.noteOwner(p, stage)
 }
 
-// noteOwner keeps track of which pod owns a live pod of ours. The first and the last of them change whether it leads.
+// noteOwner keeps track of which pod owns this one. Its first and its last follower change whether a pod leads.
 func (s *Shim) noteOwner(p *pod, stage workload.Stage) {
-	former := p.owner
-	p.owner = ""
-	if ref := workload.OwningPod(p.Pod); ref != nil && p.job != nil && stage == workload.Live {
-		p.owner = ref.UID
+	owner, former := p.owner, p.leader
+	p.owner, p.leader = "", ""
+	if ref := workload.OwningPod(p.Pod); ref != nil && !p.deleted {
+		if p.owner = ref.UID; p.job != nil && stage == workload.Live {
+			p.leader = ref.UID
+		}
 	}
-	if p.owner == former {
+	if p.owner != owner {
+		take(s.owned, owner, p)
+		if p.owner != "" {
+			put(s.owned, p.owner, p, struct{}{})
+		}
+	}
+	if p.leader != former {
+		s.addFollowers(former, -1)
+		s.addFollowers(p.leader, 1)
+	}
+}
+
+func (s *Shim) addFollowers(uid types.UID, count int) {
+	if uid == "" {
 		return
 	}
-	take(s.owned, former, p)
-	if p.owner != "" {
-		put(s.owned, p.owner, p, struct{}{})
+	if s.followers[uid] += count; s.followers[uid] == 0 {
+		delete(s.followers, uid)
 	}
-	for _, uid := range []types.UID{former, p.owner} {
-		if owner := s.pods[uid]; owner != nil && len(s.owned[uid]) <= 1 {
-			s.statePod(owner)
-		}
+	if leader := s.pods[uid]; leader != nil && s.followers[uid] <= 1 {
+		s.statePod(leader)
 	}
 }
 
@@ -173,12 +193,12 @@ func endOf(p *pod, stage workload.Stage) allotv1.TaskEnd {
 	return allotv1.TaskEnd_TASK_END_UNSPECIFIED
 }
 
-// samePlaced reports whether two versions of a bound pod with equal labels and owners give the same facts. Most
+// samePlaced reports whether two versions of a bound pod with equal metadata give the same facts. Most
 // updates in a cluster are a kubelet's news of containers, and end here.
 func samePlaced(a, b *corev1.Pod) bool {
 	return a.Spec.NodeName != "" && a.Status.Phase == b.Status.Phase && isReady(a) == isReady(b) &&
 		a.DeletionTimestamp.Equal(b.DeletionTimestamp) && ptr.Equal(a.Spec.ActiveDeadlineSeconds, b.Spec.ActiveDeadlineSeconds) &&
-		maps.Equal(a.Annotations, b.Annotations) && maps.EqualFunc(a.Spec.Overhead, b.Spec.Overhead, resource.Quantity.Equal)
+		maps.EqualFunc(a.Spec.Overhead, b.Spec.Overhead, resource.Quantity.Equal)
 }
 
 func sameOwner(a, b metav1.OwnerReference) bool {

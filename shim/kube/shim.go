@@ -1,5 +1,5 @@
-// Package kube is the shim for Kubernetes. It tells a core of the cluster's nodes, pods and disruption budgets, and
-// carries out its decisions as bindings, evictions, pod conditions and events.
+// Package kube is the shim for Kubernetes. It tells a core of the cluster's nodes, pods, PodGroups, queues and
+// disruption budgets, and carries out its decisions as bindings, evictions, conditions and events.
 //
 // The API server is the record: all that is kept here follows from the informers' caches, apart from writes under way.
 // One lock guards it, and is never held across a request. Only a leader writes, and only in answer to the core: through
@@ -7,9 +7,11 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"sync"
 	"sync/atomic"
 
@@ -18,16 +20,19 @@ import (
 	"google.golang.org/grpc"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/allot-scheduler/allot/internal/release"
+	"github.com/allot-scheduler/allot/internal/volcano"
 	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 	"github.com/allot-scheduler/allot/shim"
 	"github.com/allot-scheduler/allot/shim/kube/internal/translate"
 	"github.com/allot-scheduler/allot/shim/kube/internal/volume"
+	"github.com/allot-scheduler/allot/shim/kube/internal/workload"
 )
 
 // DefaultSchedulerName is the spec.schedulerName that a pod gives to be scheduled by Allot.
@@ -48,7 +53,12 @@ type Options struct {
 	SchedulerNames []string
 	// LeaseNamespace is where replicas elect a leader. If it is empty, this one leads without an election.
 	LeaseNamespace string
-	Log            *zap.Logger
+	// Shadow takes the pods of SchedulerNames for Allot's, and writes nothing. It holds no election.
+	Shadow bool
+	// LiveQueueEvictions is for the queues that Volcano Queues and YuniKorn's annotations declare. The default is to
+	// report, since those do not say how far their own scheduler would reclaim.
+	LiveQueueEvictions allotv1.EvictionMode
+	Log                *zap.Logger
 }
 
 // Shim connects one cluster to one partition.
@@ -57,6 +67,8 @@ type Shim struct {
 	log        *zap.Logger
 	client     kubernetes.Interface
 	api        api
+	dynamic    dynamic.Interface
+	optional   []*optionalAPI
 	informers  informers.SharedInformerFactory
 	namespaces corelisters.NamespaceLister
 	nodes      corelisters.NodeLister
@@ -72,13 +84,21 @@ type Shim struct {
 	// refreshes rations the status writes that would only bring numbers up to date.
 	refreshes *rate.Limiter
 
-	mu   sync.Mutex
-	pods map[types.UID]*pod
-	// named holds the same pods by namespace and name, and owned ours by the pod that owns them.
+	mu sync.Mutex
+	// deciding says that a core has the whole cluster from this replica.
+	deciding bool
+	pods     map[types.UID]*pod
+	// named holds the same pods by namespace and name, and owned by the pod that owns them.
 	named   map[string]map[string]*pod
 	owned   map[types.UID]set[*pod]
 	jobs    map[string]*job
 	budgets map[string]map[string]*budget
+	classes map[string]workload.PriorityClass
+	queues  liveQueues
+	// followers counts, by its owner, the live pods of ours that a pod owns.
+	followers map[types.UID]int
+	// volcanoSigns counts the pods that show Volcano's own scheduler to be at work.
+	volcanoSigns int
 }
 
 type set[T comparable] = map[T]struct{}
@@ -93,6 +113,11 @@ func New(opts Options) (*Shim, error) {
 	config.UserAgent = "allot/" + release.Version()
 	// The number of writers bounds the load, and the API server's own fairness does the rest.
 	config.QPS = -1
+	if opts.Shadow {
+		opts.LeaseNamespace = ""
+		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return readOnly{next} })
+	}
+	opts.LiveQueueEvictions = cmp.Or(opts.LiveQueueEvictions, allotv1.EvictionMode_EVICTION_MODE_REPORT)
 	client, err := kubernetes.NewForConfig(config)
 	if err != nil {
 		return nil, err
@@ -111,14 +136,21 @@ func New(opts Options) (*Shim, error) {
 		owned:     map[types.UID]set[*pod]{},
 		jobs:      map[string]*job{},
 		budgets:   map[string]map[string]*budget{},
+		classes:   map[string]workload.PriorityClass{},
+		queues:    liveQueues{volcano: map[string]parsed[volcano.Queue]{}, namespaces: map[string]parsed[*allotv1.Queue]{}},
+		followers: map[types.UID]int{},
 	}
+	if s.dynamic, err = dynamic.NewForConfig(config); err != nil {
+		return nil, err
+	}
+	s.optional = s.optionalAPIs()
 	s.metrics = newMetrics(s)
 	s.namespaces = s.informers.Core().V1().Namespaces().Lister()
 	s.nodes = s.informers.Core().V1().Nodes().Lister()
 	if s.volumes, err = volume.New(client, s.informers, volume.Stale{Pod: s.restatePod, Node: s.restateNode}); err != nil {
 		return nil, err
 	}
-	s.core = shim.New(shim.Options{
+	session := shim.Options{
 		Core:              opts.Core,
 		DialOptions:       opts.DialOptions,
 		Partition:         opts.Partition,
@@ -126,10 +158,15 @@ func New(opts Options) (*Shim, error) {
 		UnsharedResources: []string{"pods"},
 		Bind:              s.onBind,
 		Evict:             s.onEvict,
+		Admit:             s.onAdmit,
 		Waiting:           s.onWaiting,
 		Rejected:          s.onRejected,
 		Session:           s.onSession,
-	})
+	}
+	if opts.Shadow {
+		castShadow(&session)
+	}
+	s.core = shim.New(session)
 	return s, nil
 }
 
@@ -184,12 +221,18 @@ func (s *Shim) lead(ctx, term context.Context, epoch uint64) error {
 }
 
 func (s *Shim) onSession(state allotv1.SessionState, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.deciding = state == allotv1.SessionState_SESSION_STATE_LIVE
 	s.metrics.session.Set(0)
 	switch {
 	case state == allotv1.SessionState_SESSION_STATE_SYNCING:
-		s.locked(s.forgetRejections)
+		s.forgetRejections()
 	case state == allotv1.SessionState_SESSION_STATE_LIVE:
 		s.metrics.session.Set(1)
+		for _, j := range s.jobs {
+			s.considerPodGroup(j)
+		}
 		s.log.Info("scheduling", zap.String("core", s.opts.Core), zap.String("partition", s.opts.Partition))
 	case err != nil && !errors.Is(err, context.Canceled):
 		s.log.Warn("no session with the core, so nothing is scheduled", zap.Error(err))

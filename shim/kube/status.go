@@ -18,14 +18,19 @@ const (
 	maxStatusRetry     = 2 * time.Minute
 )
 
-// statusState is what a waiting pod should say, and how far the writing of it has come.
+// statusState is what a waiting pod should say.
 type statusState struct {
 	// verdict is nil until the pod's group has been reviewed with it.
 	verdict   *verdict
 	nominated string
+	asks      bool
+	writeState
+}
+
+// writeState is how far the writing of an object's status has come.
+type writeState struct {
 	// writtenOver is the version that was last written to. Nothing more can be until the watch brings the next.
 	writtenOver string
-	asks        bool
 	// queued says in which lanes a write is waiting.
 	queued   [laneCount]bool
 	failures uint8
@@ -94,29 +99,30 @@ func (s *Shim) writeStatus(ctx context.Context, p *pod, queuedIn lane) {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch {
-	case err == nil:
-		s.metrics.statusWrites.WithLabelValues("done").Inc()
-		p.status.failures = 0
-		if p.group != nil && had.Reason != want.reason {
-			s.announce(p, len(p.group.pods), waitingEvent(want.reason), want.message)
-		}
-	case apierrors.IsConflict(err) || apierrors.IsNotFound(err):
-		// The pod has changed, and the watch will have it considered again.
-		s.metrics.statusWrites.WithLabelValues("outdated").Inc()
-	case ctx.Err() == nil:
-		s.metrics.statusWrites.WithLabelValues("failed").Inc()
-		s.log.Warn("cannot write a pod's status", podField(object), zap.Error(err))
-		s.retryStatus(p)
+	s.statusWritten(ctx, &p.status.writeState, err, podField(object), func() { s.considerStatus(p) })
+	if err == nil && p.group != nil && had.Reason != want.reason {
+		s.announce(p, len(p.group.pods), waitingEvent(want.reason), want.message)
 	}
 }
 
-func (s *Shim) retryStatus(p *pod) {
-	p.status.failures = min(p.status.failures+1, 20)
-	time.AfterFunc(min(backOff(time.Second, int(p.status.failures)), maxStatusRetry), func() {
-		s.locked(func() {
-			p.status.writtenOver = ""
-			s.considerStatus(p)
+// statusWritten counts a write, and has the object considered again later if it failed.
+func (s *Shim) statusWritten(ctx context.Context, w *writeState, err error, object zap.Field, consider func()) {
+	switch {
+	case err == nil:
+		s.metrics.statusWrites.WithLabelValues("done").Inc()
+		w.failures = 0
+	case apierrors.IsConflict(err) || apierrors.IsNotFound(err):
+		// The object has changed, and the watch will have it considered again.
+		s.metrics.statusWrites.WithLabelValues("outdated").Inc()
+	case ctx.Err() == nil:
+		s.metrics.statusWrites.WithLabelValues("failed").Inc()
+		s.log.Warn("cannot write a status", object, zap.Error(err))
+		w.failures = min(w.failures+1, 20)
+		time.AfterFunc(min(backOff(time.Second, int(w.failures)), maxStatusRetry), func() {
+			s.locked(func() {
+				w.writtenOver = ""
+				consider()
+			})
 		})
-	})
+	}
 }

@@ -30,7 +30,7 @@ func (s *Shim) stateTask(p *pod) {
 	case task.Node != "":
 		task.State = allotv1.TaskState_TASK_STATE_RUNNING
 	case p.job != nil:
-		task.State, task.Signalled = allotv1.TaskState_TASK_STATE_WAITING, asksForNodes(p.Pod)
+		task.State, task.Signalled = allotv1.TaskState_TASK_STATE_WAITING, asksForNodes(p.Pod) && !s.opts.Shadow
 	default:
 		task.State, task.Node = allotv1.TaskState_TASK_STATE_BINDING, s.destination(p.Pod)
 		if task.Node == "" {
@@ -56,9 +56,8 @@ func (s *Shim) stateTask(p *pod) {
 // describeMember adds what matters only for a pod of ours.
 func (s *Shim) describeMember(task *allotv1.Task, p *pod) {
 	member := p.seat.Member()
-	task.Job, task.Role, task.Leader = member.Job.ID, member.Role, member.Leads(len(s.owned[p.UID]) > 0)
-	_, mirror := p.Annotations[corev1.MirrorPodAnnotationKey]
-	task.Protected = mirror || isDaemon(p.Pod) || p.Spec.Priority != nil && *p.Spec.Priority >= systemCritical
+	task.Job, task.Role, task.Leader = member.Job.ID, member.Role, member.Leads(s.followers[p.UID] > 0)
+	task.Protected = isOfNode(p.Pod) || p.Spec.Priority != nil && *p.Spec.Priority >= systemCritical
 	if task.Node == "" {
 		return
 	}
@@ -95,6 +94,12 @@ func (s *Shim) destination(pod *corev1.Pod) string {
 	}
 	_, pin := translate.Waiting(pod, s.namespaces)
 	return pin
+}
+
+// isOfNode reports whether a pod is a static one's mirror or a DaemonSet's, and so would come back to the same node.
+func isOfNode(pod *corev1.Pod) bool {
+	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
+	return mirror || isDaemon(pod)
 }
 
 func isDaemon(pod *corev1.Pod) bool {

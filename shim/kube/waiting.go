@@ -66,7 +66,12 @@ func (s *Shim) leaveGroup(p *pod) {
 func (s *Shim) onWaiting(w shim.Waiting) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if j := s.jobs[w.Job]; j != nil && j.groups[w.Shape] != nil {
+	j := s.jobs[w.Job]
+	if j != nil && j.grouping != nil {
+		j.why = w.GetReason().GetMessage()
+		s.considerPodGroup(j)
+	}
+	if j != nil && j.groups[w.Shape] != nil {
 		j.groups[w.Shape].decision = w.Waiting
 		s.reviewSoon(j.groups[w.Shape])
 	}
@@ -105,13 +110,14 @@ func (s *Shim) forgetRejections() {
 }
 
 func (s *Shim) reviewJob(j *job) {
+	s.considerPodGroup(j)
 	for _, g := range j.groups {
 		s.reviewSoon(g)
 	}
 }
 
 func (s *Shim) reviewSoon(g *group) {
-	if g.reviewing {
+	if g.reviewing || s.opts.Shadow {
 		return
 	}
 	g.reviewing = true

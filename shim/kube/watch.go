@@ -21,6 +21,12 @@ func (s *Shim) watch(watching, ctx context.Context) error {
 	if s.informers.WaitForCacheSyncWithContext(ctx).Err != nil {
 		return nil
 	}
+	select {
+	case <-s.followAll(watching):
+	case <-ctx.Done():
+		return nil
+	}
+	defer s.locked(s.declareQueues)
 	return errors.Join(
 		handle(ctx, s, namespaces, s.namespaceChanged, s.namespaceDeleted),
 		handle(ctx, s, budgets, s.budgetChanged, s.budgetDeleted),
@@ -54,12 +60,16 @@ func (s *Shim) locked(do func()) {
 }
 
 func (s *Shim) namespaceChanged(old, now *corev1.Namespace) {
+	s.noteNamespaceQueue(now)
 	if old == nil || !maps.Equal(old.Labels, now.Labels) {
 		s.restateNamespaceSelectors()
 	}
 }
 
-func (s *Shim) namespaceDeleted(*corev1.Namespace) { s.restateNamespaceSelectors() }
+func (s *Shim) namespaceDeleted(last *corev1.Namespace) {
+	s.forgetNamespaceQueue(last)
+	s.restateNamespaceSelectors()
+}
 
 func (s *Shim) restateNamespaceSelectors() {
 	for _, p := range s.pods {

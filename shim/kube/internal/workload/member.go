@@ -1,6 +1,6 @@
 // Package workload is the shim's job model: which job a pod is in, what the pod says of that job, and the one
 // description that follows from all of a job's pods in whatever order they were seen. Another scheduler's way of
-// stating a job is a translation onto Member. Nothing here does I/O or is safe for concurrent use.
+// stating a job is a translation onto Member or PodGroup. Nothing here does I/O or is safe for concurrent use.
 package workload
 
 import (
@@ -41,6 +41,10 @@ type Job struct {
 	ID        string
 	Namespace string
 	Name      string
+	// Dialect is set if the job is a PodGroup.
+	Dialect *Dialect
+	// implied says that it is an application's id, which Spark puts on every pod unasked.
+	implied bool
 }
 
 // Member is all that one pod says of its job and of its own part in it. Equal pods give == Members.
@@ -50,15 +54,17 @@ type Member struct {
 	Terms Terms
 	// Controller tells apart the runs of a job whose name is used again.
 	Controller types.UID
+	// heads says that its operator marks it as a driver, head or launcher.
+	heads bool
 }
 
 // Of reads a pod. What it leaves unsaid of its job and queue comes from the pod that owns it, which find looks up.
 func Of(pod *corev1.Pod, find func(types.UID) *corev1.Pod) Member {
-	m := Member{Role: pod.Labels[roleLabel], Terms: termsOf(pod)}
+	m := own(pod)
 	if controller := metav1.GetControllerOfNoCopy(pod); controller != nil {
 		m.Controller = controller.UID
 	}
-	label, top := pod.Labels[jobLabel], pod
+	top := pod
 	for range MaxOwners {
 		ref := OwningPod(top)
 		if ref == nil {
@@ -68,19 +74,65 @@ func Of(pod *corev1.Pod, find func(types.UID) *corev1.Pod) Member {
 		if owner == nil || owner.Namespace != pod.Namespace {
 			break
 		}
-		label, top = cmp.Or(label, owner.Labels[jobLabel]), owner
-		m.Terms.Queue = cmp.Or(m.Terms.Queue, owner.Labels[queueLabel])
+		top = owner
+		m.inherit(own(owner), owner.Spec.SchedulerName == pod.Spec.SchedulerName)
 	}
-	// A label's value has no slash, so these two kinds of id never meet.
-	m.Job = Job{ID: pod.Namespace + "/" + label, Namespace: pod.Namespace, Name: label}
-	if label == "" {
+	if m.Job.ID == "" {
 		kind, name := "Pod", top.Name
 		if owner := cmp.Or(metav1.GetControllerOfNoCopy(top), OwningPod(top)); owner != nil {
-			kind, name = translate.Clip(owner.Kind, 256), translate.Clip(owner.Name, 512)
+			kind, name = translate.Clip(owner.Kind, 256), owner.Name
 		}
-		m.Job.ID, m.Job.Name = pod.Namespace+"/"+kind+"/"+name, name
+		m.Job = newJob(pod.Namespace, kind, name)
 	}
 	return m
+}
+
+// own is what a pod says itself. Its job is zero if it names none.
+func own(pod *corev1.Pod) Member {
+	m := Member{Job: namedJob(pod), Terms: termsOf(pod)}
+	m.addYuniKorn(pod)
+	m.addVolcano(pod)
+	m.Role = cmp.Or(pod.Labels[roleLabel], m.Role)
+	m.heads = pod.Labels["spark-role"] == "driver" || pod.Labels["ray.io/node-type"] == "head" ||
+		pod.Labels["training.kubeflow.org/job-role"] == "launcher"
+	return m
+}
+
+// namedJob puts a PodGroup first, since a pod that left its group for a label's job would start outside its gang.
+func namedJob(pod *corev1.Pod) Job {
+	for _, dialect := range Dialects {
+		if job := dialect.JobOf(pod); job.ID != "" {
+			return job
+		}
+	}
+	if label := pod.Labels[jobLabel]; label != "" {
+		// A label's value has no slash, so this kind of id meets no other.
+		return Job{ID: pod.Namespace + "/" + label, Namespace: pod.Namespace, Name: label}
+	}
+	if id := application(pod); id != "" {
+		job := newJob(pod.Namespace, "Application", id)
+		job.implied = true
+		return job
+	}
+	return Job{}
+}
+
+func newJob(namespace, kind, name string) Job {
+	name = word(name)
+	return Job{ID: namespace + "/" + kind + "/" + name, Namespace: namespace, Name: name}
+}
+
+// inherit fills in what an owner says. The PodGroup and the queues of another scheduler's pod stay that scheduler's.
+func (m *Member) inherit(owner Member, sameScheduler bool) {
+	named := owner.Job.ID != "" && (sameScheduler || owner.Job.Dialect == nil)
+	if named && (m.Job.ID == "" || m.Job.implied && !owner.Job.implied) {
+		m.Job = owner.Job
+	}
+	m.Terms.Queue = cmp.Or(m.Terms.Queue, owner.Terms.Queue)
+	if sameScheduler {
+		m.Terms.VolcanoQueue = cmp.Or(m.Terms.VolcanoQueue, owner.Terms.VolcanoQueue)
+		m.Terms.YuniKornQueue = cmp.Or(m.Terms.YuniKornQueue, owner.Terms.YuniKornQueue)
+	}
 }
 
 // OwningPod returns the reference to the pod that owns this one, as a Spark driver owns its executors, or nil.
@@ -96,12 +148,12 @@ func OwningPod(pod *corev1.Pod) *metav1.OwnerReference {
 	return nil
 }
 
-// Leads reports whether the pod is its job's leader: as it says, or else if it owns other pods.
+// Leads reports whether the pod is its job's leader: as it says, or else if it owns or heads other pods.
 func (m *Member) Leads(ownsPods bool) bool {
 	if leads, err := parseBool(m.Terms.Leader); m.Terms.Leader != "" && err == nil {
 		return leads
 	}
-	return ownsPods
+	return ownsPods || m.heads
 }
 
 func isLabel(key string) bool { return key == queueLabel || key == jobLabel || key == roleLabel }

@@ -7,8 +7,6 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
-
-	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 )
 
 // Stage is how far a pod has come.
@@ -113,49 +111,6 @@ func (r *Roster) Empty() bool { return len(r.cohorts) == 0 }
 
 // Changed reports whether Describe may answer differently than it last did.
 func (r *Roster) Changed() bool { return r.changed }
-
-// Describe returns the job, which must be live. A fault says why none of its pods may start.
-func (r *Roster) Describe() (job *allotv1.Job, fault string) {
-	r.changed = false
-	var live []*cohort
-	for _, c := range r.cohorts {
-		if c.stage == Live {
-			live, fault = append(live, c), least(fault, c.fault)
-		}
-	}
-	slices.SortFunc(live, func(a, b *cohort) int { return compareAge(a.seats[0], b.seats[0]) })
-	oldest := live[0]
-	terms := oldest.Terms
-	for _, c := range live[1:] {
-		terms.merge(c.Terms)
-	}
-	job, _ = terms.parse()
-	job.Id, job.Namespace, job.Name = oldest.Job.ID, oldest.Job.Namespace, oldest.Job.Name
-	job.CreatedMs = oldest.seats[0].createdMs
-	for _, c := range r.cohorts {
-		if r.runs[c.Controller] {
-			c.addHistory(job)
-		}
-	}
-	return job, fault
-}
-
-// addHistory gives the job the age and the successes of the cohort.
-func (c *cohort) addHistory(job *allotv1.Job) {
-	if len(c.seats) > 0 {
-		job.CreatedMs = min(job.CreatedMs, c.seats[0].createdMs)
-	}
-	if c.stage != Succeeded {
-		return
-	}
-	count := int32(len(c.seats)) + c.collected
-	job.Succeeded += count
-	for _, role := range job.Roles {
-		if role.Name == c.Role {
-			role.Succeeded += count
-		}
-	}
-}
 
 func compareAge(a, b *Seat) int {
 	return cmp.Or(cmp.Compare(a.createdMs, b.createdMs), cmp.Compare(a.name, b.name))

@@ -34,12 +34,17 @@ type Terms struct {
 	TopologyPreferred string
 	Reclaim           string
 	Leader            string
+	// These are said in other schedulers' words, and count where Allot's own say nothing.
+	VolcanoQueue, YuniKornQueue string
+	TaskGroups, GangPolicy      string
 	// Fault says what was found wrong before parsing.
 	Fault string
 
 	RunTimeMs   int64
 	Priority    int32
 	NeverEvicts bool
+	// Clings is another scheduler's opt-out of eviction. That is a pod's own, so it takes all to opt a job out.
+	Clings bool
 }
 
 // annotation returns the field that holds the annotation with this key, or nil.
@@ -66,6 +71,9 @@ func (t *Terms) annotation(key string) *string {
 // merge adds the terms of younger pods. They decide only what the older ones leave unsaid.
 func (t *Terms) merge(younger Terms) {
 	t.Queue = cmp.Or(t.Queue, younger.Queue)
+	t.VolcanoQueue, t.YuniKornQueue = cmp.Or(t.VolcanoQueue, younger.VolcanoQueue), cmp.Or(t.YuniKornQueue, younger.YuniKornQueue)
+	t.TaskGroups, t.GangPolicy = cmp.Or(t.TaskGroups, younger.TaskGroups), cmp.Or(t.GangPolicy, younger.GangPolicy)
+	t.Clings = t.Clings && younger.Clings
 	for _, a := range annotations {
 		*t.annotation(a.key) = cmp.Or(*t.annotation(a.key), *younger.annotation(a.key))
 	}
@@ -120,7 +128,7 @@ var annotations = []struct {
 // parse returns a valid job with all that could be read, so that running pods are charged whatever else is wrong,
 // and the first fault.
 func (t *Terms) parse() (job *allotv1.Job, fault string) {
-	job = &allotv1.Job{Queue: t.Queue, Priority: t.Priority, NeverEvicts: t.NeverEvicts, RunTimeMs: t.RunTimeMs}
+	job = &allotv1.Job{Priority: t.Priority, NeverEvicts: t.NeverEvicts, AvoidReclaim: t.Clings, RunTimeMs: t.RunTimeMs}
 	fault = t.Fault
 	for _, a := range annotations {
 		switch text := *t.annotation(a.key); {

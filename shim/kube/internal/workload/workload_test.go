@@ -10,6 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/client-go/tools/cache"
 
 	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 )
@@ -36,10 +38,31 @@ func among(pods ...*corev1.Pod) func(types.UID) *corev1.Pod {
 	}
 }
 
-func describe(labels, annotations texts) (*allotv1.Job, string) {
+// plainCluster serves every dialect, and has one priority class and no live queue.
+type plainCluster struct{}
+
+func (plainCluster) Namespaces() corelisters.NamespaceLister {
+	return corelisters.NewNamespaceLister(cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil))
+}
+
+func (plainCluster) PriorityClass(name string) (PriorityClass, bool) {
+	return PriorityClass{Value: 100, NeverEvicts: true}, name == "polite"
+}
+func (plainCluster) VolcanoQueue(name string) (path, fault string) { return name, "" }
+func (plainCluster) DefaultQueueFault(string) string               { return "" }
+func (plainCluster) Serves(*Dialect) bool                          { return true }
+
+func describePods(group *PodGroup, pods ...*corev1.Pod) Description {
 	var r Roster
-	r.Add(Of(newPod("p", labels, annotations), among()), Live, 0, "p")
-	return r.Describe()
+	for i, pod := range pods {
+		r.Add(Of(pod, among(pods...)), Live, int64(i), pod.Name)
+	}
+	return r.Describe(Of(pods[0], among(pods...)).Job, group, plainCluster{})
+}
+
+func describe(labels, annotations texts) (*allotv1.Job, string) {
+	d := describePods(nil, newPod("p", labels, annotations))
+	return d.Job, d.Fault
 }
 
 func TestJobAndQueueOfAPod(t *testing.T) {
@@ -66,6 +89,12 @@ func TestJobAndQueueOfAPod(t *testing.T) {
 		{ownedBy("operated", nil), "ns/SparkApplication/app", ""},
 		{ownedBy("unseen", nil), "ns/Pod/unseen", ""},
 		{ownedBy("hen", nil), "ns/loop", ""},
+		{ownedBy("labelled", texts{"spark-app-selector": "spark-1"}), "ns/etl", "q"},
+		{newPod("p", texts{"spark-app-selector": "spark-1"}, nil), "ns/Application/spark-1", ""},
+		{newPod("p", texts{"spark-app-selector": "spark-1", "applicationId": "a"}, nil), "ns/Application/a", ""},
+		{newPod("p", texts{"applicationId": "a"}, texts{yunikorn + "app-id": "b"}), "ns/Application/b", ""},
+		{newPod("p", texts{yunikorn + "app-id": "yunikorn-ns-autogen"}, nil), "ns/Pod/p", ""},
+		{newPod("p", texts{jobLabel: "j", "scheduling.x-k8s.io/pod-group": "g"}, nil), "ns/scheduling.x-k8s.io/g", ""},
 	} {
 		if m := Of(c.pod, known); m.Job.ID != c.id || m.Terms.Queue != c.queue {
 			t.Errorf("%v %v is in %s and queue %q, want %s and %q", c.pod.Labels, c.pod.OwnerReferences, m.Job.ID, m.Terms.Queue, c.id, c.queue)
@@ -117,6 +146,13 @@ var malformed = []struct{ key, value, says string }{
 	{leaderKey, "1", `neither "true" nor "false"`},
 	{prefix + "min-member", "4", "not one that Allot knows"},
 	{queueLabel, "other", "must be a label"},
+	{taskGroupsKey, `{"name":"a"}`, "not a JSON array"},
+	{taskGroupsKey, `[{"minMember":1}]`, "has no name"},
+	{taskGroupsKey, `[{"name":"a"}]`, "needs a minMember"},
+	{taskGroupsKey, `[{"name":"a","minMember":1},{"name":"a","minMember":1}]`, "given twice"},
+	{taskGroupsKey, `[{"name":"a","minMember":1,"minResource":{"cpu":1e999999999}}]`, "out of range"},
+	{taskGroupsKey, `[{"name":"a","minMember":9999,"minResource":{"memory":"1Pi"}}]`, "adds up to more"},
+	{taskGroupsKey, `[{"name":"a","minMember":1,"nodeSelector":{"":"x"}}]`, "key"},
 }
 
 func TestMalformedAnnotationIsNamedAndTheQueueStillRead(t *testing.T) {
@@ -133,19 +169,30 @@ func TestMalformedAnnotationIsNamedAndTheQueueStillRead(t *testing.T) {
 
 func FuzzAnnotations(f *testing.F) {
 	for _, c := range malformed {
-		f.Add(c.key, c.value[:min(len(c.value), 100)])
+		f.Add(c.key, c.value[:min(len(c.value), 200)])
 	}
 	f.Add(minResourcesKey, `{"cpu":"122","memory":"1608G"}`)
 	f.Add(minPerRoleKey, `{"head":1,"worker":4}`)
+	f.Add(taskGroupsKey, taskGroups)
+	for _, key := range []string{gangPolicyKey, yunikorn + "queue", yunikorn + "app-id", "scheduling.k8s.io/group-name", "volcano.sh/queue-name"} {
+		f.Add(key, "root.a")
+	}
 	f.Fuzz(func(t *testing.T, key, value string) {
-		job, fault := describe(nil, texts{key: value})
+		d := describePods(nil, newPod("p", nil, texts{key: value}))
+		job, fault := d.Job, d.Fault
+		for _, shape := range d.RoleShapes {
+			shape.Id = 1
+			if err := protovalidate.Validate(shape); err != nil {
+				t.Fatalf("the core would turn a role's shape down, and the job with it: %v", err)
+			}
+		}
 		if err := protovalidate.Validate(job); err != nil {
 			t.Fatalf("the core would turn the job down, and its running pods would be in no queue: %v", err)
 		}
 		if _, err := proto.Marshal(job); err != nil {
 			t.Fatal(err)
 		}
-		if plain, _ := describe(nil, nil); fault != "" && !proto.Equal(job, plain) {
+		if plain, _ := describe(nil, nil); fault != "" && job.Id == plain.Id && !proto.Equal(job, plain) {
 			t.Fatalf("part of a malformed annotation is in force: %v", job)
 		}
 	})
@@ -165,7 +212,7 @@ func TestOldestPodThatStatesATermDecidesIt(t *testing.T) {
 
 func expect(t *testing.T, r *Roster, want *allotv1.Job) {
 	t.Helper()
-	if got, _ := r.Describe(); !proto.Equal(got, want) {
+	if got := r.Describe(Job{}, nil, plainCluster{}).Job; !proto.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
@@ -193,7 +240,7 @@ func TestPodsOfAnEarlierRunDoNotCount(t *testing.T) {
 func TestYoungerPodsThatSayTheSameNeedNoNewDescription(t *testing.T) {
 	var r Roster
 	r.Add(Member{}, Live, 0, "first")
-	r.Describe()
+	r.Describe(Job{}, nil, plainCluster{})
 	for i := range 100 {
 		if seat := r.Add(Member{}, Live, 1, fmt.Sprint(i)); i%2 == 0 {
 			r.Remove(seat, true)

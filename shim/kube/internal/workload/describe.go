@@ -1,0 +1,123 @@
+package workload
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	corelisters "k8s.io/client-go/listers/core/v1"
+
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+// Cluster is what a job's description reads besides its pods and its PodGroup.
+type Cluster interface {
+	Namespaces() corelisters.NamespaceLister
+	PriorityClass(name string) (class PriorityClass, exists bool)
+	// VolcanoQueue returns the path for the name of a Volcano Queue. A fault says why it takes no pod.
+	VolcanoQueue(name string) (path, fault string)
+	// DefaultQueueFault says why a namespace's default queue takes no pod, if there is a reason.
+	DefaultQueueFault(namespace string) string
+	// Serves reports whether a dialect's PodGroups can be read.
+	Serves(*Dialect) bool
+}
+
+// PriorityClass is what a PodGroup takes from the class that it names.
+type PriorityClass struct {
+	Value       int32
+	NeverEvicts bool
+}
+
+// Description is a job as the core is told it. The job is valid whatever is wrong, so that running pods are charged.
+type Description struct {
+	Job *allotv1.Job
+	// RoleShapes, if there are any, are what the members of each role will ask for.
+	RoleShapes []*allotv1.Shape
+	// Fault says why none of its pods may start.
+	Fault string
+}
+
+// Describe returns the job that the live pods and the group, which may be nil, make together.
+func (r *Roster) Describe(name Job, group *PodGroup, cluster Cluster) (d Description) {
+	r.changed = false
+	terms, createdMs, fault := r.merge()
+	job, _ := terms.parse()
+	job.Id, job.Namespace, job.Name, job.CreatedMs = name.ID, name.Namespace, name.Name, createdMs
+	if terms.TaskGroups != "" && terms.MinPerRole == "" {
+		var err error
+		if d.RoleShapes, err = terms.addTaskGroups(job, cluster.Namespaces()); err != nil {
+			fault = cmp.Or(fault, fmt.Sprintf("annotation %s: %.400s", taskGroupsKey, err))
+		}
+	}
+	switch {
+	case group != nil:
+		fault = cmp.Or(fault, group.addTo(job, &terms, cluster))
+		terms.VolcanoQueue = cmp.Or(group.volcanoQueue, terms.VolcanoQueue)
+		if !r.Live() || group.CreatedMs < job.CreatedMs {
+			job.CreatedMs = group.CreatedMs
+		}
+	case name.Dialect == nil:
+	case cluster.Serves(name.Dialect):
+		fault = cmp.Or(fault, fmt.Sprintf("its PodGroup %s does not exist", name.Name))
+	default:
+		fault = cmp.Or(fault, fmt.Sprintf("it names the PodGroup %s, and the cluster serves Allot no %s",
+			name.Name, name.Dialect.Resource.GroupResource()))
+	}
+	var queueFault string
+	job.Queue, queueFault = terms.queue(name.Namespace, cluster)
+	for _, c := range r.cohorts {
+		if r.runs[c.Controller] {
+			c.addHistory(job)
+		}
+	}
+	d.Job, d.Fault = job, cmp.Or(fault, queueFault)
+	return d
+}
+
+// merge returns what the live pods say together, and when the oldest was made.
+func (r *Roster) merge() (terms Terms, createdMs int64, fault string) {
+	var live []*cohort
+	for _, c := range r.cohorts {
+		if c.stage == Live {
+			live, fault = append(live, c), least(fault, c.fault)
+		}
+	}
+	if len(live) == 0 {
+		return Terms{}, 0, ""
+	}
+	slices.SortFunc(live, func(a, b *cohort) int { return compareAge(a.seats[0], b.seats[0]) })
+	terms = live[0].Terms
+	for _, c := range live[1:] {
+		terms.merge(c.Terms)
+	}
+	return terms, live[0].seats[0].createdMs, fault
+}
+
+// queue chooses among the ways to name one.
+func (t *Terms) queue(namespace string, cluster Cluster) (path, fault string) {
+	path = t.Queue
+	if path == "" && t.VolcanoQueue != "" {
+		path, fault = cluster.VolcanoQueue(t.VolcanoQueue)
+	}
+	if path = cmp.Or(path, t.YuniKornQueue); path == "" {
+		fault = cmp.Or(fault, cluster.DefaultQueueFault(namespace))
+	}
+	return path, fault
+}
+
+// addHistory gives the job the age and the successes of the cohort.
+func (c *cohort) addHistory(job *allotv1.Job) {
+	if len(c.seats) > 0 {
+		job.CreatedMs = min(job.CreatedMs, c.seats[0].createdMs)
+	}
+	if c.stage != Succeeded {
+		return
+	}
+	count := int32(len(c.seats)) + c.collected
+	job.Succeeded += count
+	for _, role := range job.Roles {
+		if role.Name == c.Role {
+			role.Succeeded += count
+		}
+	}
+}

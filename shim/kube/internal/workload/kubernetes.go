@@ -1,0 +1,80 @@
+package workload
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+
+	corev1 "k8s.io/api/core/v1"
+	schedulingv1beta1 "k8s.io/api/scheduling/v1beta1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+)
+
+// Kubernetes is Kubernetes' own PodGroup.
+var Kubernetes = &Dialect{
+	Resource:  schedulingv1beta1.SchemeGroupVersion.WithResource("podgroups"),
+	PatchType: types.StrategicMergePatchType, Subresources: []string{"status"},
+	named: func(pod *corev1.Pod) string {
+		if pod.Spec.SchedulingGroup == nil {
+			return ""
+		}
+		return ptr.Deref(pod.Spec.SchedulingGroup.PodGroupName, "")
+	},
+	read: readKubernetes, report: reportKubernetes, status: statusKubernetes,
+}
+
+func readKubernetes(g *PodGroup, object []byte) error {
+	var group schedulingv1beta1.PodGroup
+	if err := json.Unmarshal(object, &group); err != nil {
+		return err
+	}
+	if c := meta.FindStatusCondition(group.Status.Conditions, schedulingv1beta1.PodGroupInitiallyScheduled); c != nil {
+		if g.reported.scheduled = c.Status == metav1.ConditionTrue; !g.reported.scheduled {
+			g.reported.why = c.Message
+		}
+	}
+	spec := group.Spec
+	g.priority = spec.Priority
+	g.terms.EvictWhole = spec.DisruptionMode != nil && spec.DisruptionMode.All != nil
+	g.terms.NeverEvicts = ptr.Deref(spec.PreemptionPolicy, "") == schedulingv1beta1.PreemptNever
+	if c := spec.SchedulingConstraints; c != nil && len(c.Topology) > 0 {
+		if g.terms.TopologyRequired = word(c.Topology[0].Key); len(c.Topology) > 1 {
+			return errors.New("more than one topology is not supported")
+		}
+	}
+	if gang := spec.SchedulingPolicy.Gang; gang != nil {
+		if err := checkCount(gang.MinCount); err != nil {
+			return errors.New("minCount: " + err.Error())
+		}
+		g.terms.MinMembers = gang.MinCount
+	}
+	if spec.ParentCompositePodGroupName != nil {
+		return errors.New("parentCompositePodGroupName is not supported")
+	}
+	return nil
+}
+
+// reportKubernetes never takes back that a group was scheduled, as the API promises.
+func reportKubernetes(g *PodGroup, p Progress) Report {
+	if g.reported.scheduled || g.started(p) {
+		return Report{scheduled: true}
+	}
+	return Report{why: cmp.Or(p.Why, g.reported.why)}
+}
+
+func statusKubernetes(g *PodGroup, r Report) any {
+	condition := map[string]any{
+		"type": schedulingv1beta1.PodGroupInitiallyScheduled, "observedGeneration": g.generation,
+		"status": metav1.ConditionFalse, "reason": schedulingv1beta1.PodGroupReasonUnschedulable, "message": r.why,
+	}
+	if r.scheduled {
+		condition["status"], condition["reason"] = metav1.ConditionTrue, "Scheduled"
+	}
+	if r.scheduled || g.reported.why == "" {
+		condition["lastTransitionTime"] = metav1.Now()
+	}
+	return map[string]any{"conditions": []any{condition}}
+}

@@ -1,0 +1,215 @@
+package workload
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+	"github.com/allot-scheduler/allot/shim/kube/internal/translate"
+)
+
+// Dialect is one project's kind of PodGroup.
+type Dialect struct {
+	Resource schema.GroupVersionResource
+	// PatchType and Subresources say how its status is written.
+	PatchType    types.PatchType
+	Subresources []string
+
+	// named returns the name of the pod's group, if it has one.
+	named func(*corev1.Pod) string
+	read  func(g *PodGroup, object []byte) error
+	// report and status are nil where a PodGroup's status is not the scheduler's to write.
+	report func(g *PodGroup, p Progress) Report
+	status func(g *PodGroup, r Report) any
+}
+
+// Dialects are in the order in which they count for a pod that names groups in several.
+var Dialects = []*Dialect{Kubernetes, Volcano, SchedulerPlugins}
+
+// JobOf returns the job of the pod's group in this dialect, or the zero Job.
+func (d *Dialect) JobOf(pod *corev1.Pod) Job {
+	if name := d.named(pod); name != "" {
+		return d.Job(pod.Namespace, name)
+	}
+	return Job{}
+}
+
+// Job returns the job that a PodGroup is.
+func (d *Dialect) Job(namespace, name string) Job {
+	job := newJob(namespace, d.Resource.Group, name)
+	job.Dialect = d
+	return job
+}
+
+// Reports says whether the scheduler writes the status of such groups.
+func (d *Dialect) Reports() bool { return d.report != nil }
+
+// PodGroup is an object that describes a job apart from its pods. It is replaced and never changed.
+type PodGroup struct {
+	Job             Job
+	Name            string
+	UID             types.UID
+	ResourceVersion string
+	CreatedMs       int64
+	// AwaitsPods says that its controller may make no pod until the group is admitted.
+	AwaitsPods bool
+	// PriorityClass gives its priority, unless it states one.
+	PriorityClass string
+
+	// terms hold all that could be read, and fault says why that is not enough.
+	terms        *allotv1.Job
+	fault        string
+	priority     *int32
+	volcanoQueue string
+	// hardTopology says that it must stay within a domain that Allot has no label for.
+	hardTopology bool
+	generation   int64
+	reported     Report
+}
+
+// Read translates a PodGroup, whatever it holds.
+func (d *Dialect) Read(object *unstructured.Unstructured) *PodGroup {
+	g := &PodGroup{
+		Job: d.Job(object.GetNamespace(), object.GetName()), Name: object.GetName(), UID: object.GetUID(),
+		ResourceVersion: object.GetResourceVersion(), CreatedMs: max(object.GetCreationTimestamp().UnixMilli(), 0),
+		generation: object.GetGeneration(), terms: &allotv1.Job{},
+	}
+	content, err := json.Marshal(map[string]any{"spec": object.Object["spec"], "status": object.Object["status"]})
+	if err == nil {
+		err = d.read(g, content)
+	}
+	if err != nil {
+		g.fault = fmt.Sprintf("PodGroup %s: %.300s", g.Name, err)
+	}
+	return g
+}
+
+// addTo gives a job what its pods leave unsaid, and returns why it may not start, if there is a reason.
+func (g *PodGroup) addTo(job *allotv1.Job, said *Terms, cluster Cluster) (fault string) {
+	if said.MinMembers == "" && said.MinPerRole == "" && said.TaskGroups == "" {
+		job.MinMembers = g.terms.MinMembers
+		for _, role := range g.terms.Roles {
+			job.Roles = append(job.Roles, &allotv1.Role{Name: role.Name, MinMembers: role.MinMembers})
+		}
+	}
+	if job.MinResources == nil {
+		job.MinResources = g.terms.MinResources
+	}
+	job.TopologyRequired = cmp.Or(job.TopologyRequired, g.terms.TopologyRequired)
+	job.EvictWhole, job.Admitted = g.terms.EvictWhole, g.terms.Admitted
+	job.NeverEvicts = job.NeverEvicts || g.terms.NeverEvicts
+	if g.priority != nil {
+		job.Priority = *g.priority
+	} else if class, exists := cluster.PriorityClass(g.PriorityClass); exists {
+		job.Priority, job.NeverEvicts = class.Value, job.NeverEvicts || class.NeverEvicts
+	}
+	if g.hardTopology && job.TopologyRequired == "" {
+		return fmt.Sprintf("PodGroup %s has a hard networkTopology, and Allot reads no HyperNodes: give its pods the annotation %s",
+			g.Name, topologyRequiredKey)
+	}
+	return g.fault
+}
+
+// Progress is how far a PodGroup's job has come.
+type Progress struct {
+	// Waiting pods have no node, and Bound ones have one and have not ended. Running is part of Bound.
+	Waiting, Bound, Running, Succeeded, Failed int32
+	// Ran says that some pod has had a node.
+	Ran bool
+	// Admitted is nil until the core has said.
+	Admitted *bool
+	// Why is the reason for its wait, if one is known.
+	Why string
+}
+
+// Report is the part of a PodGroup's status that Allot writes.
+type Report struct {
+	phase                      string
+	running, succeeded, failed int32
+	// scheduled says that its minimum has had nodes, and why is what keeps it from that.
+	scheduled bool
+	why       string
+}
+
+// Status returns the status that the group should have, or nil if it has it.
+func (g *PodGroup) Status(p Progress) any {
+	want := g.Job.Dialect.report(g, p)
+	if want == g.reported {
+		return nil
+	}
+	return g.Job.Dialect.status(g, want)
+}
+
+// started reports whether the group's minimum has nodes.
+func (g *PodGroup) started(p Progress) bool {
+	return p.Bound+p.Succeeded >= max(g.terms.MinMembers, 1)
+}
+
+// amountText is a quantity as it was written, with or without quotes. A Quantity would take any exponent, however
+// long that takes.
+type amountText string
+
+func (a *amountText) UnmarshalJSON(text []byte) error {
+	*a = amountText(strings.Trim(string(text), `"`))
+	return nil
+}
+
+// parseAmounts returns the amounts that are not zero, or nil.
+func parseAmounts(texts map[string]amountText) (amounts map[string]int64, _ error) {
+	if len(texts) >= maxEntries {
+		return nil, fmt.Errorf("it has more than %d entries", maxEntries-1)
+	}
+	for _, name := range slices.Sorted(maps.Keys(texts)) {
+		amount, err := parseResource(name, string(texts[name]))
+		if err != nil {
+			return nil, err
+		}
+		if amount > 0 && amounts == nil {
+			amounts = map[string]int64{}
+		}
+		if amount > 0 {
+			amounts[name] = amount
+		}
+	}
+	return amounts, nil
+}
+
+// minimum is what Volcano's and scheduler-plugins' PodGroups have in common.
+type minimum struct {
+	MinMember    int32                 `json:"minMember"`
+	MinResources map[string]amountText `json:"minResources"`
+}
+
+func (m *minimum) addTo(job *allotv1.Job) (err error) {
+	if err := checkCount(m.MinMember); err != nil {
+		return fmt.Errorf("minMember: %w", err)
+	}
+	job.MinMembers = m.MinMember
+	// Volcano's controllers add the names under which a ResourceQuota counts the same pods.
+	maps.DeleteFunc(m.MinResources, func(name string, _ amountText) bool {
+		return strings.HasPrefix(name, "requests.") || strings.HasPrefix(name, "limits.") || strings.HasPrefix(name, "count/")
+	})
+	if job.MinResources, err = parseAmounts(m.MinResources); err != nil {
+		return fmt.Errorf("minResources: %w", err)
+	}
+	return nil
+}
+
+func checkCount(count int32) error {
+	if count < 0 || count > maxMembers {
+		return fmt.Errorf("%d is not from 0 to %d", count, maxMembers)
+	}
+	return nil
+}
+
+// word makes any text fit where the protocol takes a name.
+func word(text string) string { return translate.Clip(strings.ToValidUTF8(text, "?"), 512) }
