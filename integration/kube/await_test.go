@@ -104,6 +104,16 @@ func (w *world) expectRunning(set string, count int) {
 	w.expect(set, states{"Running": count})
 }
 
+// running checks how many of a set's pods run, whatever the others say.
+func (w *world) running(set string, count int) func() error {
+	return func() error {
+		if got, _ := w.states(set); got["Running"] != count || got["Pending"] > 0 {
+			return fmt.Errorf("%s is %v, want %d running", set, got, count)
+		}
+		return nil
+	}
+}
+
 func (w *world) expectOn(pod, node string) {
 	w.Helper()
 	w.expectRunning(pod, 1)

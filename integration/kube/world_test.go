@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -33,7 +34,7 @@ var (
 func TestMain(m *testing.M) {
 	ctx, stop := context.WithCancel(context.Background())
 	var err error
-	if cluster, err = testcluster.Start(ctx); err != nil {
+	if cluster, err = testcluster.Start(ctx, testcluster.PodGroupFlags...); err != nil {
 		log.Fatal(err)
 	}
 	go cluster.RunKubelets(ctx)
@@ -197,11 +198,27 @@ func (w *world) submit(name, amounts string, options ...option) *corev1.Pod {
 	return pod
 }
 
-// submitJob makes the pods job-0, job-1 and so on. The checks find them by the job's name.
-func (w *world) submitJob(job string, count int, amounts string, options ...option) {
+// submitSet makes the pods set-0, set-1 and so on. The checks find them by the set's name.
+func (w *world) submitSet(set string, count int, amounts string, options ...option) {
 	w.Helper()
 	for i := range count {
-		w.submit(fmt.Sprint(job, "-", i), amounts, append([]option{label(setLabel, job), label("allot.dev/job", job)}, options...)...)
+		w.submit(fmt.Sprint(strings.ToLower(set), "-", i), amounts, append([]option{label(setLabel, set)}, options...)...)
+	}
+}
+
+// submitJob makes a set that is one job.
+func (w *world) submitJob(job string, count int, amounts string, options ...option) {
+	w.Helper()
+	w.submitSet(job, count, amounts, append(options, label("allot.dev/job", job))...)
+}
+
+// finish has the pods of these sets succeed.
+func (w *world) finish(sets ...string) {
+	w.Helper()
+	for _, set := range sets {
+		for _, pod := range w.list(set) {
+			w.patchPod(pod.Name, `{"status":{"phase":"Succeeded"}}`, "status")
+		}
 	}
 }
 

@@ -18,6 +18,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -26,15 +27,19 @@ import (
 	"k8s.io/client-go/util/keyutil"
 )
 
+// PodGroupFlags make kube-apiserver serve Kubernetes' own PodGroups.
+var PodGroupFlags = []string{"--feature-gates=GenericWorkload=true", "--runtime-config=scheduling.k8s.io/v1beta1=true"}
+
 // Cluster is one control plane, and the processes started beside it.
 type Cluster struct {
 	// Dir holds its data, its files and a log for each process.
 	Dir string
 	// Kubeconfig is the path of an administrator's kubeconfig.
 	Kubeconfig string
-	// Config and Client are that administrator's, with no rate limit.
-	Config *rest.Config
-	Client *kubernetes.Clientset
+	// Config and the clients are that administrator's, with no rate limit.
+	Config  *rest.Config
+	Client  *kubernetes.Clientset
+	Dynamic *dynamic.DynamicClient
 	// APIServer is the running kube-apiserver.
 	APIServer *Process
 
@@ -112,6 +117,9 @@ func (c *Cluster) makeCredentials(address string) error {
 		QPS:           -1, WarningHandler: rest.NoWarnings{},
 	}
 	if c.Kubeconfig, err = c.WriteKubeconfig(c.Config); err != nil {
+		return err
+	}
+	if c.Dynamic, err = dynamic.NewForConfig(c.Config); err != nil {
 		return err
 	}
 	c.Client, err = kubernetes.NewForConfig(c.Config)

@@ -173,12 +173,19 @@ func parseRole(role, text string) (int32, error) {
 	return parseCount(text)
 }
 
-func parseResource(name, text string) (int64, error) {
+func checkResource(name string) error {
 	builtIn := []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage, corev1.ResourcePods}
 	known := strings.Contains(name, "/") || strings.HasPrefix(name, corev1.ResourceHugePagesPrefix) ||
 		slices.Contains(builtIn, corev1.ResourceName(name))
 	if !known || len(content.IsLabelKey(name)) > 0 {
-		return 0, fmt.Errorf("%.80q is not a resource, such as cpu, memory or nvidia.com/gpu", name)
+		return fmt.Errorf("%.80q is not a resource, such as cpu, memory or nvidia.com/gpu", name)
+	}
+	return nil
+}
+
+func parseResource(name, text string) (int64, error) {
+	if err := checkResource(name); err != nil {
+		return 0, err
 	}
 	return allotv1.ParseAmount(name, text)
 }

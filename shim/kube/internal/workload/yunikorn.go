@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corelisters "k8s.io/client-go/listers/core/v1"
 
+	"github.com/allot-scheduler/allot/internal/foreign"
 	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 	"github.com/allot-scheduler/allot/shim/kube/internal/translate"
 )
@@ -57,8 +58,16 @@ func (m *Member) addYuniKorn(pod *corev1.Pod) {
 	m.Terms.Clings = m.Terms.Clings || strings.EqualFold(pod.Annotations[yunikorn+"allow-preemption"], "false")
 }
 
+// yunikornPath gives the path that an import gives the same queue.
 func yunikornPath(queue string) string {
-	return word(strings.TrimPrefix(strings.ToLower(strings.TrimSpace(queue)), "root."))
+	if queue = strings.TrimSpace(queue); queue == "" {
+		return ""
+	}
+	names := strings.Split(strings.TrimPrefix(strings.ToLower(word(queue)), "root."), ".")
+	for i, name := range names {
+		names[i] = foreign.QueueName(name)
+	}
+	return word(strings.Join(names, "."))
 }
 
 // taskGroup is a role, with what a member that does not exist yet will ask for.
@@ -178,6 +187,13 @@ func parseGangPolicy(text string) (timeoutMs int64, soft bool) {
 	return timeoutMs, soft
 }
 
+func parseQuota(name, text string) (int64, error) {
+	if err := checkResource(name); err != nil {
+		return 0, err
+	}
+	return foreign.Quota(name, text)
+}
+
 // NamespaceQueue returns the default queue that a namespace's YuniKorn annotations give it, or nil if it has none.
 // With an error it returns all that could be read.
 func NamespaceQueue(namespace *corev1.Namespace) (*allotv1.Queue, error) {
@@ -194,13 +210,13 @@ func NamespaceQueue(namespace *corev1.Namespace) (*allotv1.Queue, error) {
 	}
 	amounts := func(into *map[string]int64) func(string) error {
 		return func(text string) (err error) {
-			*into, err = parseObject(text, `{"cpu":"64","memory":"100G"}`, parseResource)
+			*into, err = parseObject(text, `{"cpu":"64","memory":"100G"}`, parseQuota)
 			return err
 		}
 	}
 	for _, name := range []string{"cpu", "memory"} {
 		read("namespace.max."+name, func(text string) error {
-			amount, err := allotv1.ParseAmount(name, text)
+			amount, err := parseQuota(name, text)
 			if queue.Max == nil {
 				queue.Max = map[string]int64{}
 			}

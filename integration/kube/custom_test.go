@@ -1,0 +1,102 @@
+package kube_test
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/client-go/dynamic"
+)
+
+// kind is a kind of object that the tests write as YAML.
+type kind struct {
+	group, version, name, scope string
+}
+
+var (
+	definitions      = kind{"apiextensions.k8s.io", "v1", "CustomResourceDefinition", "Cluster"}
+	kubernetesGroups = kind{"scheduling.k8s.io", "v1beta1", "PodGroup", "Namespaced"}
+	pluginGroups     = kind{"scheduling.x-k8s.io", "v1alpha1", "PodGroup", "Namespaced"}
+	volcanoGroups    = kind{"scheduling.volcano.sh", "v1beta1", "PodGroup", "Namespaced"}
+	volcanoQueues    = kind{"scheduling.volcano.sh", "v1beta1", "Queue", "Cluster"}
+)
+
+func (k kind) plural() string { return strings.ToLower(k.name) + "s" }
+
+func (w *world) objects(k kind) dynamic.ResourceInterface {
+	all := cluster.Dynamic.Resource(schema.GroupVersionResource{Group: k.group, Version: k.version, Resource: k.plural()})
+	if k.scope == "Cluster" {
+		return all
+	}
+	return all.Namespace(w.namespace)
+}
+
+func (w *world) object(k kind, name, fields string) *unstructured.Unstructured {
+	w.Helper()
+	var object unstructured.Unstructured
+	w.must(yaml.Unmarshal([]byte("{"+fields+"}"), &object.Object))
+	object.SetGroupVersionKind(schema.GroupVersionKind{Group: k.group, Version: k.version, Kind: k.name})
+	object.SetName(name)
+	return &object
+}
+
+// install has the cluster serve these kinds from now on, with any fields and with no status subresource.
+func (w *world) install(kinds ...kind) {
+	w.Helper()
+	for _, k := range kinds {
+		_, err := w.objects(definitions).Create(w.ctx, w.object(definitions, k.plural()+"."+k.group, fmt.Sprintf(`spec: {
+			group: %s, scope: %s, names: {kind: %s, plural: %s}, versions: [{name: %s, served: true, storage: true,
+			schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}`,
+			k.group, k.scope, k.name, k.plural(), k.version)), metav1.CreateOptions{})
+		if !apierrors.IsAlreadyExists(err) {
+			w.must(err)
+		}
+		w.await(func() error {
+			_, err := w.objects(k).List(w.ctx, metav1.ListOptions{})
+			return err
+		})
+	}
+}
+
+// create makes an object that goes with the test.
+func (w *world) create(k kind, name, fields string) {
+	w.Helper()
+	w.did(w.objects(k).Create(w.ctx, w.object(k, name, fields), metav1.CreateOptions{}))
+	w.Cleanup(func() {
+		if err := w.objects(k).Delete(context.WithoutCancel(w.ctx), name, metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
+			w.must(err)
+		}
+	})
+}
+
+func (w *world) patch(k kind, name, patch string) {
+	w.Helper()
+	w.did(w.objects(k).Patch(w.ctx, name, types.MergePatchType, []byte(patch), metav1.PatchOptions{}))
+}
+
+func (w *world) status(k kind, name string) string {
+	w.Helper()
+	object, err := w.objects(k).Get(w.ctx, name, metav1.GetOptions{})
+	w.must(err)
+	return fmt.Sprint(object.Object["status"])
+}
+
+// expectStatus waits until an object's status, printed as a Go map, holds all these texts.
+func (w *world) expectStatus(k kind, name string, texts ...string) {
+	w.Helper()
+	w.await(func() error {
+		status := w.status(k, name)
+		for _, text := range texts {
+			if !strings.Contains(status, text) {
+				return fmt.Errorf("the status of %s is %s, want %q in it", name, status, text)
+			}
+		}
+		return nil
+	})
+}

@@ -1,0 +1,123 @@
+package kube_test
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+func inVolcanoGroup(name string) option { return annotation("scheduling.k8s.io/group-name", name) }
+func scheduler(name string) option      { return func(p *corev1.Pod) { p.Spec.SchedulerName = name } }
+
+func newVolcanoWorld(t *testing.T, queues string) *world {
+	w := newWorld(t, queues)
+	w.install(volcanoGroups, volcanoQueues)
+	return w
+}
+
+func TestSparkOperatorsPodGroupKeepsQuotaForLateExecutors(t *testing.T) {
+	w := newVolcanoWorld(t, "[{name: spark, max: {cpu: 8}}]")
+	w.addNode("n", "cpu=32")
+	w.start()
+	const application = `spec: {queue: spark, minMember: 1, minResources: {cpu: 7}}`
+	w.create(volcanoGroups, "first", application)
+	w.submit("driver-1", "cpu=1", inVolcanoGroup("first"), label("spark-role", "driver"))
+	w.expectRunning("driver-1", 1)
+	w.create(volcanoGroups, "second", application)
+	w.submit("driver-2", "cpu=1", inVolcanoGroup("second"), label("spark-role", "driver"))
+	w.expect("driver-2", states{"QueueMax": 1})
+	w.expectStatus(volcanoGroups, "second", "phase:Pending", "type:Unschedulable", "spark")
+
+	w.submitSet("executors", 3, "cpu=2", inVolcanoGroup("first"))
+	w.expectStatus(volcanoGroups, "first", "phase:Running", "running:4", "type:Scheduled")
+	w.expect("driver-2", states{"QueueMax": 1})
+	w.finish("executors", "driver-1")
+	w.expectRunning("driver-2", 1)
+	w.expectStatus(volcanoGroups, "first", "phase:Completed", "succeeded:4")
+}
+
+func TestControllerMakesNoPodUntilItsPodGroupIsInqueue(t *testing.T) {
+	w := newVolcanoWorld(t, "[{name: default, max: {"+gpu+": 8}}]")
+	w.addNode("n", gpu+"=16")
+	w.start()
+	const job = `spec: {queue: default, minMember: 2, minTaskMember: {ps: 1, worker: 1}, minResources: {` + gpu + `: 8, requests.` + gpu + `: 8, count/pods: 2}}`
+	w.create(volcanoGroups, "first", job)
+	w.expectStatus(volcanoGroups, "first", "phase:Inqueue")
+	w.create(volcanoGroups, "ahead", job)
+	w.expectStatus(volcanoGroups, "ahead", "phase:Pending", gpu)
+	w.restart()
+	w.flush()
+	w.expectStatus(volcanoGroups, "ahead", "phase:Pending")
+
+	w.submit("ps", gpu+"=4", inVolcanoGroup("first"), annotation("volcano.sh/task-spec", "ps"))
+	w.expect("ps", states{"GangIncomplete": 1})
+	w.submit("worker", gpu+"=4", inVolcanoGroup("first"), annotation("volcano.sh/task-spec", "worker"))
+	w.expectStatus(volcanoGroups, "first", "phase:Running", "running:2")
+
+	// Its pods go and its PodGroup stays. That holds nothing, after a restart too.
+	w.finish("ps", "worker")
+	w.remove("ps")
+	w.remove("worker")
+	w.expectStatus(volcanoGroups, "ahead", "phase:Inqueue")
+	w.expectStatus(volcanoGroups, "first", "phase:Completed")
+	w.must(w.objects(volcanoGroups).Delete(w.ctx, "ahead", metav1.DeleteOptions{}))
+	w.restart()
+	w.submit("next", gpu+"=8")
+	w.expectRunning("next", 1)
+}
+
+func TestKubeRayChangesMinMemberAndForcesVolcanosName(t *testing.T) {
+	w := newVolcanoWorld(t, oneQueue)
+	w.addNode("n", "cpu=3")
+	w.startCore()
+	w.startShim("--scheduler-name", "allot,volcano")
+	w.create(volcanoGroups, "ray", `spec: {minMember: 4}`)
+	w.submitSet("ray", 4, "cpu=1", inVolcanoGroup("ray"), scheduler("volcano"))
+	w.expect("ray", states{"Unschedulable": 4})
+	w.patch(volcanoGroups, "ray", `{"spec":{"minMember":3}}`)
+	w.expect("ray", states{"Running": 3, "Unschedulable": 1})
+	w.expectStatus(volcanoGroups, "ray", "phase:Running")
+
+	w.patch(volcanoGroups, "ray", `{"spec":{"minMember":5}}`)
+	w.submit("ray-4", "cpu=1", label(setLabel, "ray"), inVolcanoGroup("ray"), scheduler("volcano"))
+	w.addNode("more", "cpu=2")
+	w.expectStatus(volcanoGroups, "ray", "phase:Running", "running:5")
+}
+
+func TestPodGroupsOfAnotherSchedulerAreLeftAlone(t *testing.T) {
+	w := newVolcanoWorld(t, oneQueue)
+	w.addNode("n", "cpu=4")
+	for _, name := range []string{"theirs", "empty", "ours"} {
+		w.create(volcanoGroups, name, `spec: {minMember: 1, minResources: {cpu: 4}}`)
+	}
+	w.submit("theirs", "cpu=1", inVolcanoGroup("theirs"), scheduler("volcano"))
+	w.submit("ours", "cpu=1", inVolcanoGroup("ours"))
+	w.start()
+	w.expectStatus(volcanoGroups, "ours", "phase:Running")
+	w.flush()
+	if got := w.status(volcanoGroups, "theirs") + w.status(volcanoGroups, "empty"); got != "<nil><nil>" {
+		t.Errorf("the others have the statuses %s", got)
+	}
+}
+
+func TestVolcanoQueuesAreLiveAndABadOneAffectsOnlyItself(t *testing.T) {
+	w := newVolcanoWorld(t, "[]")
+	w.addNode("n", "cpu=8")
+	w.create(volcanoQueues, "team", `spec: {capability: {cpu: 2}}`)
+	w.start()
+	w.create(volcanoQueues, "vision", `spec: {parent: team}`)
+	w.create(volcanoQueues, "bad", `spec: {capability: {cpu: lots}}`)
+	w.create(volcanoGroups, "g", `spec: {queue: vision}`)
+	w.submitSet("good", 3, "cpu=1", inVolcanoGroup("g"))
+	w.submit("bad", "cpu=1", annotation("scheduling.volcano.sh/queue-name", "bad"))
+	w.expect("good", states{"Running": 2, "QueueMax": 1}, "team")
+	w.expect("bad", states{"Withheld": 1}, "capability", "lots")
+	w.awaitJob("g", func(j *allotv1.JobStatus) bool { return j.Job.Queue == "team.vision" })
+
+	w.patch(volcanoQueues, "team", `{"spec":{"capability":{"cpu":3}}}`)
+	w.patch(volcanoQueues, "bad", `{"spec":{"capability":null}}`)
+	w.expect("", states{"Running": 4})
+}
