@@ -45,6 +45,7 @@ func newRootCommand() *cobra.Command {
 		newGetCommand(),
 		newExplainCommand(),
 		newConfigCommand(),
+		newImportCommand(),
 		newSimCommand(),
 		newConformanceCommand(),
 	)

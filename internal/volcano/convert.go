@@ -12,8 +12,12 @@ import (
 	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 )
 
-// maxWeight is as in Volcano's definition of a Queue.
-const maxWeight = 65535
+const (
+	// maxWeight is as in Volcano's definition of a Queue.
+	maxWeight = 65535
+	// maxDepth is as deep as the core lets queues nest.
+	maxDepth = 16
+)
 
 // Settings are what a Queue does not say, because Volcano keeps it in its scheduler's configuration.
 type Settings struct {
@@ -85,6 +89,9 @@ func root(q Queue) Result {
 }
 
 func (r *Result) fill(q Queue, path string, settings Settings) error {
+	if strings.Count(path, ".") >= maxDepth {
+		return fmt.Errorf("spec.parent: queues nest deeper than the limit of %d", maxDepth)
+	}
 	weight := *cmp.Or(q.Spec.Weight, new(int32(1)))
 	// Volcano's webhook turns a weight of 0 into 1, as the protocol does.
 	if weight < 0 || weight > maxWeight {

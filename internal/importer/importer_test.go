@@ -1,0 +1,243 @@
+package importer_test
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/allot-scheduler/allot/core/config"
+	"github.com/allot-scheduler/allot/internal/importer"
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+var update = flag.Bool("update", false, "rewrite the golden files")
+
+// imported returns the notes and the configuration, as text.
+func imported(input string) (string, error) {
+	result, err := importer.Import(importer.File{Name: "in.yaml", Data: []byte(input)})
+	if err != nil {
+		return "", err
+	}
+	var out strings.Builder
+	for _, note := range result.Notes {
+		fmt.Fprintln(&out, "#", note)
+	}
+	data, err := config.Marshal(result.Config)
+	return out.String() + string(data), err
+}
+
+func read(t *testing.T, path string) string {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
+func TestExamples(t *testing.T) {
+	inputs, _ := filepath.Glob("testdata/*.yaml")
+	if len(inputs) == 0 {
+		t.Fatal("there are no examples")
+	}
+	for _, path := range inputs {
+		t.Run(filepath.Base(path), func(t *testing.T) {
+			input, golden := read(t, path), strings.TrimSuffix(path, "yaml")+"golden"
+			got, err := imported(input)
+			if err == nil && *update {
+				err = os.WriteFile(golden, []byte(got), 0o644)
+			}
+			if want := read(t, golden); got != want || err != nil {
+				t.Errorf("got error %v and\n%s\nwant\n%s", err, got, want)
+			}
+			if saved, err := imported("\ufeff---\r\n" + strings.ReplaceAll(input, "\n", "\r\n") + "---\r\n"); saved != got {
+				t.Errorf("as Windows saves it, got error %v and\n%s", err, saved)
+			}
+		})
+	}
+}
+
+func object(apiVersion, kind, name, rest string) string {
+	return fmt.Sprintf("---\n{apiVersion: %s, kind: %s, metadata: {name: %s}, %s}\n", apiVersion, kind, name, rest)
+}
+
+func volcanoQueue(name, rest string) string {
+	return object("scheduling.volcano.sh/v1beta1", "Queue", name, rest)
+}
+
+func kueue(kind, name, spec string) string {
+	return object("kueue.x-k8s.io/v1beta2", kind, name, "spec: {"+spec+"}")
+}
+
+func cpuQuota(quota string) string {
+	return "resourceGroups: [{coveredResources: [cpu], flavors: [{name: f, resources: [{name: cpu, " + quota + "}]}]}]"
+}
+
+func yunikorn(queues string) string {
+	return "partitions: [{queues: [{name: root, submitacl: '*', queues: [" + queues + "]}]}]"
+}
+
+func TestBadInputNamesItsCause(t *testing.T) {
+	deep := volcanoQueue("q0", "")
+	for i := range config.MaxDepth {
+		deep += volcanoQueue(fmt.Sprint("q", i+1), fmt.Sprintf("spec: {parent: q%d}", i))
+	}
+	for want, input := range map[string]string{
+		"the file is empty":                    "# nothing\n",
+		"the input has only Pod (v1)":          object("v1", "Pod", "p", ""),
+		"an Allot configuration already":       "{apiVersion: allot.dev/v1, partitions: []}",
+		"both Volcano and Kueue":               volcanoQueue("a", "") + kueue("Cohort", "a", ""),
+		"in.yaml:2: kind: the key is repeated": "kind: Queue\nkind: Queue\n",
+		"items[0]: expected a Kubernetes":      object("v1", "List", "l", "items: [{name: a}]"),
+
+		"Queue a is in the input twice":              volcanoQueue("a", "") + volcanoQueue("a", ""),
+		`did you mean "capability"`:                  volcanoQueue("a", "spec: {capabilty: {cpu: 1}}"),
+		"Queue q16: spec.parent: queues nest deeper": deep,
+		"does it belong under spec":                  volcanoQueue("a", "capability: {cpu: 1}"),
+		`there is no queue "gone"`:                   volcanoQueue("a", "spec: {parent: gone}"),
+		"in.yaml:2: max.cpu: 1 is less than the 2 that the queues below": volcanoQueue("a", "spec: {capability: {cpu: 1}}") +
+			volcanoQueue("b", "spec: {parent: a, deserved: {cpu: 2}}"),
+
+		"no resources on the root":   "partitions: [{queues: [{name: root, resources: {max: {vcore: 1}}}]}]",
+		"ignores letter case":        yunikorn("{name: a}, {name: A}"),
+		`and not "a.b"`:              yunikorn("{name: a.b}"),
+		`and not "1.5"`:              yunikorn("{name: a, resources: {max: {vcore: 1.5}}}"),
+		"more than the 1 of a queue": yunikorn("{name: a, resources: {max: {vcore: 1}}, queues: [{name: b, resources: {max: {vcore: 2}}}]}"),
+		"wants 1 to 3 here":          yunikorn("{name: a, maxapplications: 3, queues: [{name: b}]}"),
+		"users, one space and":       yunikorn("{name: a, adminacl: a b c}"),
+		"no limit for a named group": yunikorn("{name: a, limits: [{groups: ['*'], maxapplications: 1}]}"),
+		"does not create it":         "partitions: [{placementrules: [{name: fixed, value: root.gone}], queues: [{name: root}]}]",
+		"expected gzip in base64":    object("v1", "ConfigMap", "yunikorn-configs", "binaryData: {queues.yaml.gz: AAAA}"),
+
+		"form a loop":               kueue("Cohort", "a", "parentName: b") + kueue("Cohort", "b", "parentName: a"),
+		"only within a cohort":      kueue("ClusterQueue", "a", cpuQuota("nominalQuota: 1, borrowingLimit: 1")),
+		"more than nominalQuota":    kueue("ClusterQueue", "a", "cohortName: c, "+cpuQuota("nominalQuota: 1, lendingLimit: 2")),
+		"-1 is negative":            kueue("ClusterQueue", "a", cpuQuota("nominalQuota: -1")),
+		"spec.fairSharing.weight: ": kueue("ClusterQueue", "a", "fairSharing: {weight: heavy}"),
+	} {
+		if _, err := imported(input); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got error %v, want %q, for\n%s", err, want, input)
+		}
+	}
+}
+
+func TestEvictsNoMoreThanTheSource(t *testing.T) {
+	volcano := func(actions, plugins string) string {
+		conf := fmt.Sprintf("{actions: '%s', tiers: [{plugins: [%s]}]}", actions, plugins)
+		return volcanoQueue("a", "") + object("v1", "ConfigMap", "scheduler", fmt.Sprintf("data: {volcano-scheduler.conf: %q}", conf))
+	}
+	const usual = "{name: priority}, {name: proportion}"
+	preemption := func(policy string) string {
+		return kueue("ClusterQueue", "a", "cohortName: c, preemption: {"+policy+"}")
+	}
+	for input, want := range map[string]string{
+		volcanoQueue("a", ""):                                                     "REPORT",
+		volcano("enqueue, allocate", usual):                                       "OFF",
+		volcano("allocate, reclaim", usual):                                       "REPORT",
+		volcano("allocate, preempt", usual):                                       "ON within a queue",
+		volcano("allocate, preempt, reclaim", usual):                              "ON",
+		volcano("preempt, reclaim", "{name: priority}, {name: capacity}"):         "REPORT",
+		volcano("preempt", "{name: priority, enablePreemptable: false}"):          "REPORT",
+		yunikorn("{name: a}"):                                                     "OFF",
+		yunikorn("{name: a, resources: {guaranteed: {vcore: 1}}}"):                "REPORT",
+		preemption("reclaimWithinCohort: Never"):                                  "OFF",
+		preemption("withinClusterQueue: LowerPriority"):                           "ON within a queue",
+		preemption("withinClusterQueue: LowerPriority, reclaimWithinCohort: Any"): "REPORT",
+	} {
+		result, err := importer.Import(importer.File{Data: []byte(input)})
+		if err != nil {
+			t.Fatal(err)
+		}
+		policy := config.DefaultPolicy().With(result.Config.Partitions[0].Controls)
+		got := strings.TrimPrefix(policy.Evictions.String(), "EVICTION_MODE_")
+		if !policy.Reclaimable {
+			got += " within a queue"
+		}
+		said := slices.ContainsFunc(result.Notes, func(n importer.Note) bool { return strings.Contains(n.Text, "only reported") })
+		if got != want || said != (policy.Evictions == allotv1.EvictionMode_EVICTION_MODE_REPORT) {
+			t.Errorf("got %s and notes %v, want %s, for\n%s", got, result.Notes, want, input)
+		}
+	}
+}
+
+func TestYuniKornIsFoundWhereverItIsKept(t *testing.T) {
+	file := yunikorn("{name: a, resources: {max: {vcore: 3}}}")
+	var packed bytes.Buffer
+	writer := gzip.NewWriter(&packed)
+	fmt.Fprint(writer, file)
+	writer.Close()
+	configMap := func(name, rest string) string { return object("v1", "ConfigMap", name, rest) }
+	data, other := fmt.Sprintf("data: {queues.yaml: %q}", file), fmt.Sprintf("data: {queues.yaml: %q}", yunikorn("{name: b}"))
+	want, _ := imported(file)
+	for _, input := range []string{
+		fmt.Sprintf("queues.yaml: %q", file),
+		configMap("renamed", data),
+		configMap("yunikorn-configs", "binaryData: {queues.yaml.gz: "+base64.StdEncoding.EncodeToString(packed.Bytes())+"}"),
+		configMap("yunikorn-configs", fmt.Sprintf("data: {service.policyGroup: batch, batch.yaml: %q}", file)),
+		configMap("yunikorn-defaults", other) + configMap("yunikorn-configs", data),
+		configMap("yunikorn-defaults", data) + configMap("yunikorn-configs", "data: {log.level: INFO}"),
+	} {
+		if got, err := imported(input); got != want || err != nil {
+			t.Errorf("got error %v and\n%s\nwant\n%s\nfor\n%s", err, got, want, input)
+		}
+	}
+}
+
+func TestKueueAccess(t *testing.T) {
+	const named = "{key: kubernetes.io/metadata.name, values: [red, blue], operator: "
+	for spec, want := range map[string]string{
+		"namespaceSelector: {}": "[]",
+		"namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: red}}": "[red]",
+		"namespaceSelector: {matchExpressions: [" + named + "In}]}":            "[blue red]",
+		"namespaceSelector: {matchExpressions: [" + named + "NotIn}]}":         "paused",
+		"namespaceSelector: {matchLabels: {team: red}}":                        "paused",
+		"namespaceSelector: null":                                              "paused",
+		"namespaceSelector: {}, stopPolicy: Hold":                              "paused",
+		"namespaceSelector: {}, admissionChecks: [budget]":                     "paused",
+	} {
+		result, err := importer.Import(importer.File{Data: []byte(kueue("ClusterQueue", "a", spec+", "+cpuQuota("nominalQuota: 1")))})
+		if err != nil {
+			t.Fatal(err)
+		}
+		q := result.Config.Partitions[0].Queues[0]
+		got := fmt.Sprint(q.Namespaces)
+		if q.Controls.Paused != nil {
+			got = "paused"
+		}
+		if got != want {
+			t.Errorf("%s: got %s, want %s", spec, got, want)
+		}
+	}
+}
+
+func TestEveryKueueTreeIsAValidConfiguration(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var input string
+		parents := []string{"''", "implied"}
+		for i := range rapid.IntRange(1, 8).Draw(t, "nodes") {
+			parent := rapid.SampledFrom(parents).Draw(t, "parent")
+			quota := "nominalQuota: " + rapid.SampledFrom([]string{"2", "7", "5e12", "1e30"}).Draw(t, "nominal")
+			if parent != "''" {
+				quota += rapid.SampledFrom([]string{"", ", borrowingLimit: 0", ", lendingLimit: 1", ", borrowingLimit: 3, lendingLimit: 0"}).Draw(t, "limits")
+			}
+			if name := fmt.Sprint("n", i); rapid.Bool().Draw(t, "cohort") {
+				input += kueue("Cohort", name, "parentName: "+parent+", "+cpuQuota(quota))
+				parents = append(parents, name)
+			} else {
+				input += kueue("ClusterQueue", name, "cohortName: "+parent+", "+cpuQuota(quota))
+			}
+		}
+		if _, err := imported(input); err != nil {
+			t.Fatalf("%v, for\n%s", err, input)
+		}
+	})
+}

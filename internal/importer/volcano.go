@@ -1,0 +1,131 @@
+package importer
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/allot-scheduler/allot/internal/volcano"
+	"github.com/allot-scheduler/allot/internal/yamlfile"
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+func definesVolcano(o *object) bool { return o.is(volcano.Group, "Queue") }
+
+func fromVolcano(objects []*object, found *notes) ([]*partition, error) {
+	taken, err := take(objects, volcano.Group, "Queue")
+	if err != nil {
+		return nil, err
+	}
+	queues, byName := make([]volcano.Queue, len(taken)), map[string]*object{}
+	for i, o := range taken {
+		q := &queues[i]
+		q.Metadata.Name, byName[o.name] = o.name, o
+		status, badStatus := o.keys["status"].Keys()
+		err := cmp.Or(o.spec(&q.Spec), o.metadata["annotations"].Decode(&q.Metadata.Annotations), badStatus, status["state"].Decode(&q.Status.State))
+		if err != nil {
+			return nil, err
+		}
+	}
+	p := &partition{}
+	p.Name = allotv1.DefaultPartition
+	byPath := map[string]*queue{"": &p.root}
+	for _, result := range volcano.Convert(queues, volcano.Settings{}) {
+		o, fact := byName[result.Name], result.Queue
+		if result.Err != nil {
+			return nil, o.Errorf("%s: %w", o, result.Err)
+		}
+		for _, text := range result.Wider {
+			found.add(Wider, o.String(), "%s", text)
+		}
+		for _, text := range result.Notes {
+			found.add(Differs, o.String(), "%s", text)
+		}
+		if fact == nil {
+			continue
+		}
+		q := byPath[fact.GetPath()[:max(0, strings.LastIndexByte(fact.GetPath(), '.'))]].add(result.Name, o.Position)
+		byPath[q.path] = q
+		q.Weight, q.Guaranteed, q.Max = fact.GetWeight(), fact.GetGuaranteed(), fact.GetMax()
+		if fact.GetNotReclaimable() {
+			q.Controls.Reclaimable = new(false)
+		}
+		if fact.GetPaused() {
+			q.pause(found, o.String(), "it is closed")
+		}
+		if q.Name != result.Name {
+			found.add(Differs, o.String(), "it is named %q", q.Name)
+		}
+	}
+	return []*partition{p}, p.evictAsVolcano(objects, found)
+}
+
+// evictAsVolcano sets evictions from the scheduler's ConfigMap, since a Queue does not say whether anything evicts.
+func (p *partition) evictAsVolcano(objects []*object, found *notes) error {
+	actions, plugins, err := readVolcanoScheduler(objects, found)
+	reclaims := slices.Contains(actions, "reclaim") || slices.Contains(actions, "gangreclaim")
+	preempts := slices.Contains(actions, "preempt") || slices.Contains(actions, "gangpreempt")
+	report := func(why string) {
+		p.Controls.Evictions = evictionsReport
+		found.add(Differs, "evictions", "they are only reported, because %s; set \"evictions: on\" to carry them out", why)
+	}
+	switch {
+	case actions == nil:
+		report("the ConfigMap volcano-scheduler-configmap, which says whether Volcano evicts, is not in the input")
+	case !reclaims && !preempts:
+		p.Controls.Evictions = evictionsOff
+		found.add(Differs, "evictions", "they are off, as in Volcano, so a queue waits for its guarantee until other jobs end")
+	case !preempts:
+		report("Volcano did not preempt by priority, and Allot would")
+	case !plugins["priority"]:
+		report("Volcano did not choose victims by priority, and Allot would")
+	case !reclaims:
+		p.Controls.Reclaimable = new(false)
+	case !plugins["proportion"]:
+		report("Volcano did not reclaim by weight, and Allot would")
+	}
+	return err
+}
+
+// readVolcanoScheduler returns the scheduler's actions, and the plugins that take part in choosing victims.
+func readVolcanoScheduler(objects []*object, found *notes) (actions []string, plugins map[string]bool, err error) {
+	for _, o := range objects {
+		text, err := configMapFile(o, "volcano-scheduler.conf")
+		switch {
+		case err != nil:
+			return nil, nil, err
+		case text == nil:
+			continue
+		case actions != nil:
+			return nil, nil, o.Errorf("this is a second configuration of Volcano's scheduler")
+		}
+		o.read, actions, plugins = true, []string{}, map[string]bool{}
+		var list string
+		keys, badKeys := text.Keys()
+		if err := cmp.Or(badKeys, keys["actions"].Decode(&list), readVolcanoPlugins(keys["tiers"], plugins)); err != nil {
+			return nil, nil, err
+		}
+		for action := range strings.SplitSeq(list, ",") {
+			actions = append(actions, strings.TrimSpace(action))
+		}
+		found.add(Differs, o.String(), "only whether it evicts is read from it; its plugins and their arguments are not carried over")
+	}
+	return actions, plugins, nil
+}
+
+func readVolcanoPlugins(tiers yamlfile.Value, plugins map[string]bool) error {
+	list, err := tiers.Items()
+	for _, tier := range list {
+		keys, badTier := tier.Keys()
+		entries, badList := keys["plugins"].Items()
+		err = cmp.Or(err, badTier, badList)
+		for _, entry := range entries {
+			name, preempts, reclaims := "", true, true
+			keys, badEntry := entry.Keys()
+			err = cmp.Or(err, badEntry, keys["name"].Decode(&name),
+				keys["enablePreemptable"].Decode(&preempts), keys["enableReclaimable"].Decode(&reclaims))
+			plugins[name] = preempts && reclaims
+		}
+	}
+	return err
+}
