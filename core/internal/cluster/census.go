@@ -95,10 +95,14 @@ func (c *Cluster) describe(a *Ask, n *Node, miss Miss) [2]string {
 	case MissRefused:
 		return [2]string{"refused earlier"}
 	case MissTopology:
-		if a.Topology.Of(n) == nil {
-			return [2]string{"without the label ", a.Topology.Key}
+		for _, d := range a.domains() {
+			if d != nil && !d.has(n) && d.topology.has(n) {
+				return [2]string{"outside the job's ", d.topology.Key}
+			} else if d != nil && !d.has(n) {
+				return [2]string{"without the label ", d.topology.Key}
+			}
 		}
-		return [2]string{"outside the job's ", a.Topology.Key}
+		return [2]string{"without the label ", a.Topology.Key}
 	case MissRoom:
 		if i := n.Capacity.Lacks(a.Shape.Request); i >= 0 {
 			return [2]string{"too small in ", c.Names.Name(i)}

@@ -2,13 +2,14 @@ package cluster
 
 import (
 	"math"
-
-	"github.com/allot-scheduler/allot/core/internal/resource"
+	"slices"
 )
 
 const (
 	// fewNodes are quicker to try one by one than through the index.
 	fewNodes = 64
+	// sampled is how many nodes are weighed at a time for a task whose preferences about others no node meets in full.
+	sampled = 64
 	// softSpreadScore is what each task by which a domain exceeds the emptiest costs its nodes.
 	softSpreadScore = -20
 )
@@ -24,34 +25,35 @@ type choice struct {
 // highest, that is the first in the partition's order, unless the task would strand accelerators there and fewer on one
 // of the next few.
 func (c *Cluster) Best(a *Ask) *Node {
+	for range c.wideHolders(a.Shape) {
+		return nil
+	}
+	c.CatchUp(len(c.slots))
 	f := c.compute(a.Shape.filter)
 	best := choice{score: math.MinInt}
 	if few, ok := c.shortlist(a, fewNodes); ok {
 		for _, n := range few {
-			if c.Check(a, n) == NoMiss {
+			if n.Free.Holds(a.Shape.Request) && c.Check(a, n) == NoMiss {
 				best.offer(n, f.tierOf(n).score+c.score(a, n))
 			}
 		}
-		return c.leastStranding(best.nodes[:best.count], a.Shape.Request)
-	}
-	ceiling := a.Shape.highestScore()
-	for _, t := range f.tiers {
-		if t.count > 0 && t.score+ceiling >= best.score {
-			c.searchTier(a, t, t.score+ceiling, &best)
+	} else {
+		for _, t := range f.tiers {
+			c.searchTier(a, t, &best)
 		}
 	}
 	return c.leastStranding(best.nodes[:best.count], a.Shape.Request)
 }
 
 func (best *choice) offer(n *Node, score int) {
-	if score < best.score {
+	if score < best.score || slices.Contains(best.nodes[:best.count], n) {
 		return
 	}
 	if score > best.score {
 		best.score, best.count = score, 0
 	}
 	at := best.count
-	for at > 0 && n.Before(best.nodes[at-1]) {
+	for at > 0 && n.before(best.nodes[at-1]) {
 		at--
 	}
 	if at < maxLookahead {
@@ -60,77 +62,61 @@ func (best *choice) offer(n *Node, score int) {
 	}
 }
 
-// searchTier walks the index until no later node can be chosen.
-func (c *Cluster) searchTier(a *Ask, t *tier, ceiling int, best *choice) {
-	need := openMark | t.bit
-	for _, d := range a.Within {
-		if d != nil {
-			need |= d.bit
-		}
+// searchTier looks first among the nodes that meet all of the task's preferences about other tasks. If none takes it,
+// it weighs some that meet each of them, and some that need meet none.
+func (c *Cluster) searchTier(a *Ask, t *tier, best *choice) {
+	ceiling := t.score + a.Shape.highestScore()
+	if t.count == 0 || ceiling < best.score {
+		return
 	}
-	// A term's mark shuns both its matches and its repellers, which is right only for a task that is both.
-	var shunned *Term
-	for _, term := range a.Shape.antiAffinity {
-		if term.matches(a.Labels) {
-			shunned, need = term, need|term.bit
-			break
+	hard := c.allowedNow(c.allowed(append(c.index.sets[:0], t), a), a)
+	sample := func(liked []*sieve) {
+		sets := hard
+		for _, s := range liked {
+			if sets = append(sets, s); s.term.scope != nil {
+				sets = append(sets, s.term.topology)
+			}
 		}
-	}
-	var outsideTier, outsideDomain, repelled, highest int
-	request := a.Shape.Request
-	c.Steps += 4
-	c.index.tree.Search(nil, func(free []int64, marks uint64) bool {
-		return marks&need == need && resource.Vector(free).Holds(request)
-	}, func(n *Node) bool {
-		if !t.has(n) {
-			c.Steps++
-			outsideTier++
-			return true
-		}
-		switch c.Check(a, n) {
-		case NoMiss:
-			score := t.score + c.score(a, n)
-			best.offer(n, score)
-			if score < ceiling {
+		c.index.sets = sets
+		var weighed, highest int
+		c.walk(a.Shape.Request, sets, func(n *Node) bool {
+			if c.Check(a, n) != NoMiss {
 				return true
 			}
+			score := t.score + c.score(a, n)
+			if best.offer(n, score); score < ceiling {
+				weighed++
+				return weighed < sampled
+			}
 			highest++
-			return highest < c.lookahead() && c.strands(n, request) > 0
-		case MissTopology:
-			outsideDomain++
-		case MissAntiAffinity, MissRepelled:
-			repelled++
-		}
-		return true
-	})
-	if outsideTier > 0 {
-		c.waste(t, outsideTier, t.count)
+			return highest < c.lookahead() && c.strands(n, a.Shape.Request) > 0
+		})
 	}
-	for _, d := range a.Within {
-		if d != nil && outsideDomain > 0 {
-			c.waste(d, outsideDomain, len(d.Nodes))
-		}
+	liked := c.liked(make([]*sieve, 0, 4), a.Shape)
+	if sample(liked); len(liked) == 0 || best.score >= ceiling {
+		return
 	}
-	if shunned != nil && repelled > 0 {
-		c.waste(shunned, repelled, 4*c.Len())
+	for i := 0; i < len(liked) && len(liked) > 1; i++ {
+		sample(liked[i : i+1])
 	}
+	sample(nil)
 }
 
 // score is how much the task likes a node for the tasks around it.
 func (c *Cluster) score(a *Ask, n *Node) (score int) {
 	for _, p := range a.Shape.preferences {
-		switch count := int(p.at(n).present); {
+		switch count := p.at(n); {
 		case p.weight < 0:
-			score += p.weight * count
-		case count > 0:
+			score += p.weight * count.matches()
+		case count.present > 0:
 			score += p.weight
 		}
 	}
-	for _, rule := range a.Shape.softSpread {
-		if rule.topology.Of(n) == nil {
-			score += softSpreadScore * len(rule.levels) // worse than the fullest domain
+	for _, t := range a.Shape.softSpread {
+		if t.topology.has(n) {
+			score += softSpreadScore * max(t.at(n).matches()-c.emptiest(t), 0)
 		} else {
-			score += softSpreadScore * int(max(rule.at(n).present-c.emptiest(rule.Term, 0), 0))
+			score += softSpreadScore * (len(t.levels) + 1) // worse than the fullest domain
 		}
 	}
 	return score

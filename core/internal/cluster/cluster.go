@@ -34,11 +34,12 @@ type Cluster struct {
 	freeSlots []int
 	index     index
 
-	filters    map[string]*filter
+	filters    map[filterKey]*filter
 	computed   ordered.Set[*filter]
 	topologies map[string]*Topology
-	terms      map[string]*Term
+	terms      map[termKey]*Term
 	labels     labelIndex
+	nodeTokens map[string]*tokenUse
 	wideTokens map[string][]*Occupant
 	serial     uint64
 }
@@ -80,12 +81,12 @@ func (n *Node) closed() string {
 // New returns a cluster with no nodes.
 func New(names *resource.Names) *Cluster {
 	c := &Cluster{
-		Names: names, nodes: map[string]*Node{}, filters: map[string]*filter{}, topologies: map[string]*Topology{},
-		terms: map[string]*Term{}, wideTokens: map[string][]*Occupant{},
+		Names: names, nodes: map[string]*Node{}, filters: map[filterKey]*filter{}, topologies: map[string]*Topology{},
+		terms: map[termKey]*Term{}, nodeTokens: map[string]*tokenUse{}, wideTokens: map[string][]*Occupant{},
 		labels: labelIndex{seed: maphash.MakeSeed(), sets: map[uint64][]*LabelSet{}, keys: map[string]*keyIndex{}},
 	}
 	c.byName.Less = func(a, b *Node) bool { return a.Name < b.Name }
-	c.index.tree.Less = (*Node).Before
+	c.index.tree.Less = (*Node).before
 	return c
 }
 
@@ -190,9 +191,10 @@ func (c *Cluster) Rest(n *Node, resting bool) {
 	}
 }
 
-// Interned counts the filters, terms, topologies and label sets that are kept, so that a leak shows.
+// Interned counts the filters, terms, topologies, label sets and tokens that are kept, so that a leak shows.
 func (c *Cluster) Interned() int {
-	return len(c.filters) + len(c.terms) + len(c.topologies) + len(c.labels.sets) + len(c.labels.keys) + len(c.wideTokens)
+	return len(c.filters) + len(c.terms) + len(c.topologies) + len(c.labels.sets) + len(c.labels.keys) +
+		len(c.nodeTokens) + len(c.wideTokens)
 }
 
 // AllNodes returns every node, present or not, by name.

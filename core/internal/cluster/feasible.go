@@ -3,9 +3,6 @@ package cluster
 import (
 	"iter"
 	"slices"
-
-	"github.com/allot-scheduler/allot/core/internal/resource"
-	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 )
 
 // Ask is a task in search of a node.
@@ -17,9 +14,13 @@ type Ask struct {
 	Avoid []string
 	// Topology, if set, is a label that the node must have.
 	Topology *Topology
-	// Within are domains that the node must be in. Either may be nil.
+	// Within are domains that the node must be in, for its job's sake. Either may be nil.
 	Within [2]*Domain
+	// Near, if set, is one more: that in which a search has chosen to meet its affinity.
+	Near *Domain
 }
+
+func (a *Ask) domains() [3]*Domain { return [3]*Domain{a.Within[0], a.Within[1], a.Near} }
 
 // Miss is the first constraint that a node fails.
 type Miss uint8
@@ -35,10 +36,10 @@ const (
 	MissRoom
 	MissToken
 	MissAttachments
-	MissAffinity
 	MissAntiAffinity
 	MissRepelled
 	MissSpread
+	MissAffinity
 )
 
 // Check is the one test of whether a present node takes a task. Placement, eviction, reservation and explanation all
@@ -65,28 +66,49 @@ func (c *Cluster) Suits(a *Ask, n *Node) Miss {
 		return MissFilter
 	case slices.Contains(a.Avoid, n.Name):
 		return MissRefused
-	case a.Topology != nil && a.Topology.Of(n) == nil,
-		a.Within[0] != nil && !a.Within[0].has(n), a.Within[1] != nil && !a.Within[1].has(n):
+	case a.Topology != nil && !a.Topology.has(n):
 		return MissTopology
+	}
+	for _, d := range a.domains() {
+		if d != nil && !d.has(n) {
+			return MissTopology
+		}
 	}
 	return NoMiss
 }
 
 // Relations is the part of Check that concerns other tasks, their size aside.
 func (c *Cluster) Relations(a *Ask, n *Node) Miss {
+	if !a.Relational() {
+		return NoMiss
+	}
+	if miss := c.conflict(a, n); miss != NoMiss {
+		return miss
+	}
+	for _, rule := range a.Shape.spread {
+		if c.skewed(a, rule, n) {
+			return MissSpread
+		}
+	}
+	for _, t := range a.Shape.affinity {
+		if !t.topology.has(n) || !t.near.has(n) && !a.founds() {
+			return MissAffinity
+		}
+	}
+	return NoMiss
+}
+
+// conflict is the part of Relations that placing more tasks cannot mend.
+func (c *Cluster) conflict(a *Ask, n *Node) Miss {
 	s := a.Shape
 	switch {
-	case !a.Relational():
-		return NoMiss
 	case len(s.Spec.GetTokens()) > 0 && c.takenToken(s, n) != nil:
 		return MissToken
 	case len(s.Spec.GetAttachments()) > 0 && c.fullAttachment(s, n) != "":
 		return MissAttachments
-	case len(s.affinity) > 0 && !attracted(a, n):
-		return MissAffinity
 	}
 	for _, t := range s.antiAffinity {
-		if count := t.at(n); count.present+count.held > 0 {
+		if t.at(n).matches() > 0 {
 			return MissAntiAffinity
 		}
 	}
@@ -95,99 +117,25 @@ func (c *Cluster) Relations(a *Ask, n *Node) Miss {
 			return MissRepelled
 		}
 	}
-	for _, rule := range s.spread {
-		if c.skewed(a, rule, n) {
-			return MissSpread
-		}
-	}
 	return NoMiss
 }
 
-func attracted(a *Ask, n *Node) bool {
-	met, first := true, true
-	for _, t := range a.Shape.affinity {
-		if t.topology.Of(n) == nil {
-			return false
-		}
-		met = met && t.at(n).present > 0
-		first = first && t.occupied == 0 && t.matches(a.Labels)
-	}
-	return met || first
+// founds reports whether the task is the first of a group that attracts itself.
+func (a *Ask) founds() bool {
+	return !slices.ContainsFunc(a.Shape.affinity, func(t *Term) bool { return t.occupied > 0 || !t.Matches(a.Labels) })
 }
 
-func (c *Cluster) skewed(a *Ask, rule spread, n *Node) bool {
-	count := rule.at(n).present
-	if rule.matches(a.Labels) {
-		count++
-	}
-	return rule.topology.Of(n) == nil || count-c.emptiest(rule.Term, rule.minDomains) > rule.maxSkew
+func (c *Cluster) skewed(a *Ask, rule *Term, n *Node) bool {
+	return !rule.topology.has(n) || rule.at(n).matches() >= c.skewLimit(a, rule)
 }
 
-func clashes(token *allotv1.Token, with []*allotv1.Token) bool {
-	return slices.ContainsFunc(with, func(other *allotv1.Token) bool {
-		return token.GetName() == other.GetName() && (!token.GetShared() || !other.GetShared()) &&
-			(token.GetPart() == "" || other.GetPart() == "" || token.GetPart() == other.GetPart())
-	})
-}
-
-// tokenHolders yields each token of the shape that is taken, with an occupant that has it.
-func (c *Cluster) tokenHolders(s *Shape, n *Node) iter.Seq2[*allotv1.Token, *Occupant] {
-	return func(yield func(*allotv1.Token, *Occupant) bool) {
-		for _, token := range s.nodeTokens {
-			c.Steps += len(n.Occupants) / 4
-			for _, o := range n.Occupants {
-				if clashes(token, o.Shape.nodeTokens) && !yield(token, o) {
-					return
-				}
-			}
-		}
-		for _, token := range s.wideTokens {
-			for _, o := range c.wideTokens[token.GetName()] {
-				if clashes(token, o.Shape.wideTokens) && !yield(token, o) {
-					return
-				}
-			}
-		}
+// skewLimit is the number of matches at which a domain is too full for the task.
+func (c *Cluster) skewLimit(a *Ask, rule *Term) int {
+	limit := c.emptiest(rule) + rule.maxSkew
+	if !rule.Matches(a.Labels) {
+		limit++
 	}
-}
-
-func (c *Cluster) takenToken(s *Shape, n *Node) *allotv1.Token {
-	for token := range c.tokenHolders(s, n) {
-		return token
-	}
-	return nil
-}
-
-// fullAttachment returns a kind of which the shape would take the node past its limit, or "".
-func (c *Cluster) fullAttachment(s *Shape, n *Node) string {
-	limits := n.Spec.GetAttachmentLimits()
-	if len(limits) == 0 {
-		return ""
-	}
-	c.Steps += len(n.Occupants)
-	attached, counts := map[[2]string]bool{}, map[string]int32{}
-	attach := func(a *allotv1.Attachment) (added bool) {
-		key := [2]string{a.GetKind(), a.GetId()}
-		if added = !attached[key]; added {
-			attached[key] = true
-			counts[a.GetKind()]++
-		}
-		return added
-	}
-	for _, a := range n.Spec.GetAttached() {
-		attach(a)
-	}
-	for _, o := range n.Occupants {
-		for _, a := range o.Shape.Spec.GetAttachments() {
-			attach(a)
-		}
-	}
-	for _, a := range s.Spec.GetAttachments() {
-		if limit, limited := limits[a.GetKind()]; limited && attach(a) && counts[a.GetKind()] > limit {
-			return a.GetKind()
-		}
-	}
-	return ""
+	return limit
 }
 
 // Obstacles returns the occupants of any node whose going might mend the task's relations on this one. They come in
@@ -209,7 +157,7 @@ func (c *Cluster) Obstacles(a *Ask, n *Node) (obstacles []*Occupant) {
 		}
 	}
 	matchesOf := func(t *Term) {
-		if !t.has(n) {
+		if t.at(n).matches() > 0 {
 			for o := range t.placed() {
 				inDomain(t, o)
 			}
@@ -220,7 +168,7 @@ func (c *Cluster) Obstacles(a *Ask, n *Node) (obstacles []*Occupant) {
 	}
 	for _, rule := range a.Shape.spread {
 		if c.skewed(a, rule, n) {
-			matchesOf(rule.Term)
+			matchesOf(rule)
 		}
 	}
 	for _, t := range a.Labels.terms {
@@ -236,7 +184,7 @@ func (c *Cluster) Obstacles(a *Ask, n *Node) (obstacles []*Occupant) {
 // Suitable reports whether some node would take the task if it were empty.
 func (c *Cluster) Suitable(a *Ask) bool {
 	request := a.Shape.Request
-	if !slices.ContainsFunc(c.largest(c.compute(a.Shape.filter)), func(v resource.Vector) bool { return v.Holds(request) }) {
+	if !slices.ContainsFunc(c.largest(c.compute(a.Shape.filter)), func(s size) bool { return s.Holds(request) }) {
 		return false
 	}
 	if a.Pin == "" && a.Topology == nil {
@@ -276,7 +224,7 @@ func (c *Cluster) shortlist(a *Ask, limit int) (nodes []*Node, ok bool) {
 		}
 		return nodes, true
 	}
-	for _, d := range a.Within {
+	for _, d := range a.domains() {
 		if d != nil && len(d.Nodes) <= limit {
 			nodes, limit, ok = d.Nodes, len(d.Nodes), true
 		}

@@ -3,20 +3,23 @@ package cluster
 import (
 	"cmp"
 	"iter"
-	"math/bits"
 	"slices"
 
 	"github.com/allot-scheduler/allot/core/internal/resource"
 	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 )
 
-// softTaintScore is what an untolerated soft taint costs a node: more than the strongest single preference gives.
-const softTaintScore = -150
+const (
+	// softTaintScore is what an untolerated soft taint costs a node: more than the strongest single preference gives.
+	softTaintScore = -150
+	// preciousScore is what unwanted accelerators cost a node: more than any number of tasks around another would.
+	preciousScore = -1 << 30
+)
 
 // filter caches the part of a shape's check that depends only on a node's description. Shapes that differ in size
 // share one. It is computed when a task first needs a node, and kept up to date from then on.
 type filter struct {
-	key  string
+	key  filterKey
 	refs int
 	spec *allotv1.Shape // only rules, tolerations and node preferences
 
@@ -24,9 +27,26 @@ type filter struct {
 	eligible bitset
 	count    int
 	tiers    []*tier // the most preferred first
-	// These two are worked out on demand, and dropped when a node changes.
-	domains map[string]int
-	sizes   []resource.Vector
+	// These two are worked out on demand, and dropped when a node's change may outdate them.
+	domains []domainCount
+	sizes   []size
+}
+
+type filterKey struct {
+	spec string
+	// sparing puts the nodes with accelerators in tiers below the others, unless a node preference names them.
+	sparing bool
+}
+
+type domainCount struct {
+	key   string
+	count int
+}
+
+// size is a capacity, and how many nodes have it.
+type size struct {
+	resource.Vector
+	nodes int
 }
 
 // tier is the eligible nodes that a filter likes equally.
@@ -39,10 +59,15 @@ type tier struct {
 
 func (t *tier) has(n *Node) bool { return t.nodes.has(n.slot) }
 
-func (t *tier) members(c *Cluster) iter.Seq[*Node] { return c.nodesIn(t.nodes) }
+func (t *tier) exceptions(c *Cluster) (iter.Seq[*Node], int) { return c.nodesIn(t.nodes), t.count }
 
-func (c *Cluster) acquireFilter(spec *allotv1.Shape) *filter {
-	key := canonical(spec)
+func (c *Cluster) acquireFilter(rules []*allotv1.NodeRule, tolerations []*allotv1.Toleration, preferences []*allotv1.NodePreference, sparing bool) *filter {
+	spec := &allotv1.Shape{Tolerations: tolerations, NodePreferences: preferences}
+	for _, rule := range rules {
+		// Without their origins, the rules of all the volumes in one zone are the same.
+		spec.NodeRules = append(spec.NodeRules, &allotv1.NodeRule{AnyOf: rule.GetAnyOf()})
+	}
+	key := filterKey{canonical(spec), sparing}
 	f := c.filters[key]
 	if f == nil {
 		f = &filter{key: key, spec: spec}
@@ -82,12 +107,16 @@ func (f *filter) add(n *Node) {
 	if hard != nil || brokenRule(f.spec.GetNodeRules(), n.Spec) != nil {
 		return
 	}
-	score := soft * softTaintScore
+	score := 0
 	for _, preference := range f.spec.GetNodePreferences() {
 		if Matches(preference.GetSelector(), n.Spec.GetLabels()) {
 			score += int(preference.GetWeight())
 		}
 	}
+	if f.key.sparing && score == 0 && len(n.accelerators) > 0 {
+		score = preciousScore
+	}
+	score += soft * softTaintScore
 	at, found := slices.BinarySearchFunc(f.tiers, score, func(t *tier, score int) int { return cmp.Compare(score, t.score) })
 	if !found {
 		f.tiers = slices.Insert(f.tiers, at, &tier{score: score})
@@ -95,15 +124,24 @@ func (f *filter) add(n *Node) {
 	f.tiers[at].nodes.set(n.slot, true)
 	f.tiers[at].count++
 	f.eligible.set(n.slot, true)
-	f.count, f.domains, f.sizes = f.count+1, nil, nil
+	if f.count, f.domains = f.count+1, nil; f.sizes != nil {
+		f.addSize(n)
+	}
 }
 
 func (f *filter) remove(n *Node) {
-	if t := f.tierOf(n); t != nil {
-		t.nodes.set(n.slot, false)
-		t.count--
-		f.eligible.set(n.slot, false)
-		f.count, f.domains, f.sizes = f.count-1, nil, nil
+	t := f.tierOf(n)
+	if t == nil {
+		return
+	}
+	t.nodes.set(n.slot, false)
+	t.count--
+	f.eligible.set(n.slot, false)
+	f.count, f.domains = f.count-1, nil
+	if at := slices.IndexFunc(f.sizes, func(s size) bool { return s.Equal(n.Capacity) }); at >= 0 && n.Spec.GetClosed() == "" {
+		if f.sizes[at].nodes--; f.sizes[at].nodes == 0 {
+			f.sizes = nil
+		}
 	}
 }
 
@@ -116,59 +154,41 @@ func (f *filter) tierOf(n *Node) *tier {
 	return nil
 }
 
-// domainCount is how many domains hold an eligible node.
-func (c *Cluster) domainCount(f *filter, topology *Topology) int {
-	count, ok := f.domains[topology.Key]
-	if !ok {
-		for _, d := range topology.domains {
-			if slices.ContainsFunc(d.Nodes, func(n *Node) bool { return f.eligible.has(n.slot) }) {
-				count++
-			}
+// domainsOf is how many domains hold an eligible node.
+func (c *Cluster) domainsOf(f *filter, topology *Topology) (count int) {
+	for _, known := range f.domains {
+		if known.key == topology.Key {
+			return known.count
 		}
-		if f.domains == nil {
-			f.domains = map[string]int{}
-		}
-		f.domains[topology.Key] = count
 	}
+	c.Steps += len(topology.list)
+	for _, d := range topology.list {
+		if slices.ContainsFunc(d.Nodes, func(n *Node) bool { return f.eligible.has(n.slot) }) {
+			count++
+		}
+	}
+	f.domains = append(f.domains, domainCount{topology.Key, count})
 	return count
 }
 
-// largest returns the capacities of the eligible open nodes, less those that another of them holds.
-func (c *Cluster) largest(f *filter) []resource.Vector {
+// largest returns the capacities of the eligible nodes that are not closed, less those that another of them holds.
+func (c *Cluster) largest(f *filter) []size {
 	if f.sizes == nil {
-		f.sizes = []resource.Vector{}
+		f.sizes = []size{}
+		c.Steps += f.count
 		for n := range c.nodesIn(f.eligible) {
-			c.Steps++
-			if n.closed() == "" && !slices.ContainsFunc(f.sizes, func(v resource.Vector) bool { return v.Holds(n.Capacity) }) {
-				f.sizes = append(slices.DeleteFunc(f.sizes, n.Capacity.Holds), n.Capacity)
-			}
+			f.addSize(n)
 		}
 	}
 	return f.sizes
 }
 
-// bitset is a set of node slots.
-type bitset []uint64
-
-func (b bitset) has(slot int) bool { return slot>>6 < len(b) && b[slot>>6]&(1<<(slot&63)) != 0 }
-
-func (b *bitset) set(slot int, on bool) {
-	for len(*b) <= slot>>6 {
-		*b = append(*b, 0)
-	}
-	if (*b)[slot>>6] &^= 1 << (slot & 63); on {
-		(*b)[slot>>6] |= 1 << (slot & 63)
-	}
-}
-
-func (c *Cluster) nodesIn(set bitset) iter.Seq[*Node] {
-	return func(yield func(*Node) bool) {
-		for i, word := range set {
-			for ; word != 0; word &= word - 1 {
-				if !yield(c.slots[i<<6+bits.TrailingZeros64(word)]) {
-					return
-				}
-			}
-		}
+func (f *filter) addSize(n *Node) {
+	switch at := slices.IndexFunc(f.sizes, func(s size) bool { return s.Holds(n.Capacity) }); {
+	case n.Spec.GetClosed() != "":
+	case at < 0:
+		f.sizes = append(slices.DeleteFunc(f.sizes, func(s size) bool { return n.Capacity.Holds(s.Vector) }), size{n.Capacity, 1})
+	case f.sizes[at].Equal(n.Capacity):
+		f.sizes[at].nodes++
 	}
 }

@@ -1,42 +1,21 @@
 package cluster
 
 import (
-	"iter"
-	"math/bits"
-
 	"github.com/allot-scheduler/allot/core/internal/ordered"
 	"github.com/allot-scheduler/allot/core/internal/resource"
 )
 
 // index holds the open nodes in the order in which they are chosen, with their free resources as each entry's size,
-// so that the first fit is found without a scan.
-//
-// A search that keeps meeting nodes outside some set, such as a shape's eligible nodes, earns that set one of the
-// tree's marks, and skips them from then on. Marks only save time: no answer depends on which sets have one.
+// so that the first fit is found without a scan. A node moves to its new place only when the index is next read: a
+// snapshot fills it many times before that, and most trials are undone.
 type index struct {
-	tree   ordered.Tree[*Node]
-	spread bool
-	marked [64]nodeSet
-	turn   int
+	tree    ordered.Tree[*Node]
+	spread  bool
+	stale   []int // slots
+	isStale bitset
+	marks   marks
+	sets    []nodeSet // scratch for Best
 }
-
-// openMark is on every entry, so that the tree summarises it.
-const openMark = 1
-
-// nodeSet is a set of nodes that can earn a mark.
-type nodeSet interface {
-	has(*Node) bool
-	// members yields at least the nodes that it has.
-	members(*Cluster) iter.Seq[*Node]
-	marker() *mark
-}
-
-type mark struct {
-	bit    uint64
-	wasted int
-}
-
-func (m *mark) marker() *mark { return m }
 
 // nodeKey orders nodes for packing. Nodes with accelerators come last, so that other work leaves them alone. Equal
 // nodes are scattered, so that a search for one zone's does not first pass all of another's.
@@ -46,8 +25,8 @@ type nodeKey struct {
 	scatter  ordered.Hash
 }
 
-// Before reports whether n is chosen before other when both take a task and it likes them equally.
-func (n *Node) Before(other *Node) bool {
+// before reports whether n is chosen before other when both take a task and it likes them equally.
+func (n *Node) before(other *Node) bool {
 	a, b := &n.key, &other.key
 	if a.precious != b.precious {
 		return b.precious
@@ -63,12 +42,19 @@ func (n *Node) Before(other *Node) bool {
 	return n.Name < other.Name
 }
 
+func compareNodes(a, b *Node) int {
+	if a.before(b) {
+		return -1
+	}
+	return 1
+}
+
 // SetSpread chooses the emptiest node first, or the fullest.
 func (c *Cluster) SetSpread(spread bool) {
 	if spread != c.index.spread {
 		c.index.spread = spread
 		for n := range c.byName.All() {
-			c.reindex(n)
+			c.refresh(n, nil)
 		}
 	}
 }
@@ -81,45 +67,16 @@ func (c *Cluster) close(n *Node) {
 }
 
 func (c *Cluster) reopen(n *Node) {
-	c.measure(n)
-	if n.resting || n.closed() != "" {
-		return
-	}
-	n.indexed.Marks = openMark
-	for _, set := range c.index.marked {
-		if set != nil && set.has(n) {
-			n.indexed.Marks |= set.marker().bit
-		}
-	}
-	c.countFree(n, 1)
-	c.index.tree.Insert(&n.indexed)
-}
-
-func (c *Cluster) reindex(n *Node) {
-	if !n.Open() {
-		c.measure(n)
-		return
-	}
-	c.countFree(n, -1)
-	c.measure(n)
-	c.countFree(n, 1)
-	c.index.tree.Fix(&n.indexed)
-}
-
-func (c *Cluster) measure(n *Node) {
 	n.Free = n.Free[:0]
 	for i, capacity := range n.Capacity {
 		n.Free = append(n.Free, capacity-n.Ledger.Taken(i))
 	}
-	n.indexed.Size = n.Free
-	n.key.precious = len(n.accelerators) > 0
-	n.key.free = [3]int64{0, n.Free.At(resource.CPU), n.Free.At(resource.Memory)}
-	for _, i := range n.accelerators {
-		n.key.free[0] += n.Free[i]
+	if n.resting || n.Spec.GetClosed() != "" {
+		return
 	}
-	if c.index.spread {
-		n.key.free = [3]int64{-n.key.free[0], -n.key.free[1], -n.key.free[2]}
-	}
+	n.indexed.Size, n.indexed.Marks, n.key = n.Free, c.index.marks.of(n), c.keyOf(n)
+	c.countFree(n, 1)
+	c.index.tree.Insert(&n.indexed)
 }
 
 func (c *Cluster) countFree(n *Node, sign int64) {
@@ -129,42 +86,76 @@ func (c *Cluster) countFree(n *Node, sign int64) {
 	}
 }
 
-// waste records a visit to a node outside the set. Once those have cost as much as marking would, it marks the set.
-func (c *Cluster) waste(set nodeSet, visits, size int) {
-	m := set.marker()
-	if m.wasted += visits; m.bit != 0 || m.wasted < 64+2*size {
-		return
+// refresh works out what is free on a present node, of the resources whose charge has changed.
+func (c *Cluster) refresh(n *Node, changed resource.Vector) {
+	open := n.Open()
+	for i := range min(len(changed), len(n.Free)) {
+		free := n.Capacity[i] - n.Ledger.Taken(i)
+		if open {
+			c.Free[i] += max(free, 0) - max(n.Free[i], 0)
+		}
+		n.Free[i] = free
 	}
-	c.index.turn = c.index.turn%63 + 1
-	if old := c.index.marked[c.index.turn]; old != nil {
-		c.unmark(old)
-	}
-	m.bit, c.index.marked[c.index.turn] = 1<<c.index.turn, set
-	c.remark(set, set.members(c))
-}
-
-// remark brings the set's mark up to date on some nodes.
-func (c *Cluster) remark(set nodeSet, nodes iter.Seq[*Node]) {
-	for n := range nodes {
-		c.setMark(n, set.marker().bit, set.has(n))
+	if x := &c.index; open && !x.isStale.has(n.slot) {
+		x.isStale.set(n.slot, true)
+		x.stale = append(x.stale, n.slot)
 	}
 }
 
-func (c *Cluster) unmark(set nodeSet) {
-	m := set.marker()
-	if m.bit == 0 {
-		return
+// CatchUp puts at most so many changed nodes in their places, and reports whether that was all. Whatever reads the
+// index catches up in full first, so this is only for a caller that would rather do it in parts.
+func (c *Cluster) CatchUp(nodes int) bool {
+	x := &c.index
+	rest := max(len(x.stale)-nodes, 0)
+	for _, slot := range x.stale[rest:] {
+		c.Steps += 8
+		x.isStale.set(slot, false)
+		if n := c.slots[slot]; n != nil && n.Open() {
+			n.key = c.keyOf(n)
+			x.tree.Fix(&n.indexed)
+		}
 	}
-	for n := range set.members(c) {
-		c.setMark(n, m.bit, false)
-	}
-	c.index.marked[bits.TrailingZeros64(m.bit)], *m = nil, mark{}
+	x.stale = x.stale[:rest]
+	return rest == 0
 }
 
-func (c *Cluster) setMark(n *Node, bit uint64, on bool) {
-	if n.Open() && (n.indexed.Marks&bit != 0) != on {
-		c.Steps += 2
-		n.indexed.Marks ^= bit
-		c.index.tree.Fix(&n.indexed)
+func (c *Cluster) keyOf(n *Node) nodeKey {
+	key := nodeKey{len(n.accelerators) > 0, [3]int64{0, n.Free.At(resource.CPU), n.Free.At(resource.Memory)}, n.key.scatter}
+	for _, i := range n.accelerators {
+		key.free[0] += n.Free[i]
 	}
+	if c.index.spread {
+		key.free = [3]int64{-key.free[0], -key.free[1], -key.free[2]}
+	}
+	return key
+}
+
+// walk visits, in order, the open nodes that have room for a request and are in all of some sets.
+func (c *Cluster) walk(request resource.Vector, sets []nodeSet, visit func(*Node) bool) {
+	c.CatchUp(len(c.slots))
+	var buffer [4]uint64
+	masks := masksOf(buffer[:0], sets)
+	var looks, misses int
+	c.index.tree.Search(nil, func(free []int64, marks uint64) bool {
+		looks++
+		for _, mask := range masks {
+			if marks&mask == 0 {
+				return false
+			}
+		}
+		return resource.Vector(free).Holds(request)
+	}, func(n *Node) bool {
+		for _, set := range sets {
+			if set.has(n) {
+				continue
+			}
+			if misses++; misses%tolerated == 0 {
+				c.blame(set)
+				masks = masksOf(masks[:0], sets)
+			}
+			return true
+		}
+		return visit(n)
+	})
+	c.Steps += looks/4 + misses
 }

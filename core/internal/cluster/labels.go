@@ -112,8 +112,8 @@ func (x *labelIndex) all() iter.Seq[*LabelSet] {
 
 // file indexes a new term, and pairs it with the label sets that it matches.
 func (x *labelIndex) file(t *Term) {
-	anchor := t.anchor()
-	if anchor == nil {
+	anchor := x.rarest(t.spec.GetSelector())
+	if t.anchor = anchor; anchor == nil {
 		x.unfiled = append(x.unfiled, t)
 		for s := range x.all() {
 			t.pair(s)
@@ -143,7 +143,7 @@ func (x *labelIndex) unfile(t *Term) {
 	for s := range t.sets {
 		s.terms, s.Profile = without(s.terms, t), s.Profile^t.id
 	}
-	anchor := t.anchor()
+	anchor := t.anchor
 	if anchor == nil {
 		x.unfiled = without(x.unfiled, t)
 		return
@@ -157,14 +157,22 @@ func (x *labelIndex) unfile(t *Term) {
 	}
 }
 
-// anchor is the requirement under whose values the term is filed, or nil.
-func (t *Term) anchor() *allotv1.Requirement {
-	for _, r := range slices.Backward(t.spec.GetSelector().GetRequirements()) {
-		if r.GetOperator() == allotv1.Operator_OPERATOR_IN {
-			return r
+// rarest returns the requirement under whose values the fewest terms are filed, or nil if none lists values. Under one
+// that many share, such as a role, every new label set would try the terms of every job.
+func (x *labelIndex) rarest(selector *allotv1.Selector) (rarest *allotv1.Requirement) {
+	fewest := 0
+	for _, r := range selector.GetRequirements() {
+		filed := 0
+		if k := x.keys[r.GetKey()]; k != nil {
+			for _, value := range r.GetValues() {
+				filed += len(k.terms[value])
+			}
+		}
+		if r.GetOperator() == allotv1.Operator_OPERATOR_IN && (rarest == nil || filed < fewest) {
+			rarest, fewest = r, filed
 		}
 	}
-	return nil
+	return rarest
 }
 
 func (t *Term) pair(s *LabelSet) {

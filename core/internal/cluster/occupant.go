@@ -1,10 +1,6 @@
 package cluster
 
-import (
-	"slices"
-
-	"github.com/allot-scheduler/allot/core/internal/resource"
-)
+import "github.com/allot-scheduler/allot/core/internal/resource"
 
 // Occupant is a task as the nodes see it.
 type Occupant struct {
@@ -74,7 +70,7 @@ func (c *Cluster) occupy(o *Occupant, sign int32) {
 	o.Node.Ledger[o.Charge].Add(o.Shape.Request, int64(sign))
 	if o.Node.Present() {
 		c.relate(o, sign)
-		c.reindex(o.Node)
+		c.refresh(o.Node, o.Shape.Request)
 	}
 }
 
@@ -86,14 +82,5 @@ func (c *Cluster) relate(o *Occupant, sign int32) {
 	for _, t := range o.Shape.antiAffinity {
 		c.countRepeller(t, o, sign)
 	}
-	for _, token := range o.Shape.wideTokens {
-		holders := c.wideTokens[token.GetName()]
-		if sign > 0 {
-			c.wideTokens[token.GetName()] = append(holders, o)
-		} else if at := slices.Index(holders, o); len(holders) > 1 {
-			c.wideTokens[token.GetName()] = slices.Delete(holders, at, at+1)
-		} else {
-			delete(c.wideTokens, token.GetName())
-		}
-	}
+	c.countTokens(o, sign)
 }

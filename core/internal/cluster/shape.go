@@ -16,20 +16,17 @@ type Shape struct {
 	Serial uint64
 
 	refs         int
+	accelerated  bool // it asks for an accelerator
 	filter       *filter
 	affinity     []*Term
 	antiAffinity []*Term
-	spread       []spread
-	softSpread   []spread
+	spread       []*Term
+	softSpread   []*Term
 	preferences  []preference
 	nodeTokens   []*allotv1.Token
+	tokenUses    []*tokenUse // one for each of nodeTokens
 	wideTokens   []*allotv1.Token
 	terms        []*Term // every term above
-}
-
-type spread struct {
-	*Term
-	maxSkew, minDomains int32
 }
 
 type preference struct {
@@ -44,43 +41,55 @@ func (c *Cluster) NewShape(spec *allotv1.Shape) (*Shape, error) {
 		return nil, err
 	}
 	c.serial++
-	s := &Shape{Spec: spec, Request: request, Serial: c.serial, refs: 1, filter: c.acquireFilter(&allotv1.Shape{
-		NodeRules: spec.GetNodeRules(), Tolerations: spec.GetTolerations(), NodePreferences: spec.GetNodePreferences(),
-	})}
-	term := func(spec *allotv1.TaskTerm, scope *allotv1.Shape) *Term {
-		t := c.acquireTerm(spec, scope)
+	s := &Shape{Spec: spec, Request: request, Serial: c.serial, refs: 1}
+	for i, amount := range request {
+		s.accelerated = s.accelerated || amount > 0 && c.Names.Accelerator(i)
+	}
+	term := func(spec *allotv1.TaskTerm, use termUse) *Term {
+		t := c.acquireTerm(spec, use)
 		s.terms = append(s.terms, t)
 		return t
 	}
 	for _, t := range spec.GetAffinity() {
-		s.affinity = append(s.affinity, term(t, nil))
+		s.affinity = append(s.affinity, term(t, termUse{}))
 	}
 	for _, t := range spec.GetAntiAffinity() {
-		if t := term(t, nil); !slices.Contains(s.antiAffinity, t) {
+		if t := term(t, termUse{}); !slices.Contains(s.antiAffinity, t) {
 			s.antiAffinity = append(s.antiAffinity, t)
 		}
 	}
 	for _, rule := range spec.GetSpread() {
-		scope := &allotv1.Shape{NodeRules: rule.GetScope(), Tolerations: spec.GetTolerations()}
+		tolerations := spec.GetTolerations()
 		if !rule.GetHonorTaints() {
-			scope.Tolerations = []*allotv1.Toleration{{Operator: allotv1.Operator_OPERATOR_EXISTS}}
+			tolerations = []*allotv1.Toleration{{Operator: allotv1.Operator_OPERATOR_EXISTS}}
 		}
-		if r := (spread{term(rule.GetTerm(), scope), rule.GetMaxSkew(), rule.GetMinDomains()}); rule.GetSoft() {
-			s.softSpread = append(s.softSpread, r)
+		use := termUse{
+			scope:   c.acquireFilter(rule.GetScope(), tolerations, nil, false),
+			maxSkew: int(rule.GetMaxSkew()), minDomains: int(rule.GetMinDomains()), soft: rule.GetSoft(),
+		}
+		if use.soft {
+			use.minDomains = 0
+		}
+		t := term(rule.GetTerm(), use)
+		if c.releaseFilter(use.scope); use.soft {
+			s.softSpread = append(s.softSpread, t)
 		} else {
-			s.spread = append(s.spread, r)
+			s.spread = append(s.spread, t)
 		}
 	}
 	for _, p := range spec.GetTaskPreferences() {
-		s.preferences = append(s.preferences, preference{term(p.GetTerm(), nil), int(p.GetWeight())})
+		s.preferences = append(s.preferences, preference{term(p.GetTerm(), termUse{}), int(p.GetWeight())})
 	}
 	for _, token := range spec.GetTokens() {
 		if token.GetPartitionWide() {
 			s.wideTokens = append(s.wideTokens, token)
 		} else {
-			s.nodeTokens = append(s.nodeTokens, token)
+			s.nodeTokens, s.tokenUses = append(s.nodeTokens, token), append(s.tokenUses, c.acquireToken(token.GetName()))
 		}
 	}
+	// The order of the nodes keeps other work off accelerators, but a wish to be away from other tasks would outweigh it.
+	drifts := len(s.softSpread)+len(s.preferences) > 0 && !slices.ContainsFunc(s.preferences, func(p preference) bool { return p.weight > 0 })
+	s.filter = c.acquireFilter(spec.GetNodeRules(), spec.GetTolerations(), spec.GetNodePreferences(), drifts && !s.accelerated)
 	return s, nil
 }
 
@@ -97,6 +106,9 @@ func (c *Cluster) ReleaseShape(s *Shape) {
 	}
 	for _, t := range s.terms {
 		c.releaseTerm(t)
+	}
+	for _, token := range s.nodeTokens {
+		c.releaseToken(token.GetName())
 	}
 	c.releaseFilter(s.filter)
 	c.Names.Release(s.Request)

@@ -10,17 +10,15 @@ import (
 )
 
 // Term counts, per domain, the placed tasks that one task term matches, so that affinity, anti-affinity and spread
-// are each a look-up. As a set of nodes, it is those in whose domain it counts nothing.
+// are each a look-up.
 type Term struct {
-	mark
-	key      string
+	termKey
 	id       uint64
 	refs     int
 	spec     *allotv1.TaskTerm
 	topology *Topology
-	// scope is set for a spread term, which counts only live tasks, and only on these nodes.
-	scope *filter
-	sets  map[*LabelSet]struct{}
+	anchor   *allotv1.Requirement // under which the label index files it
+	sets     map[*LabelSet]struct{}
 
 	tallies map[*Domain]tally
 	// repellers are the placed tasks that have this term as anti-affinity.
@@ -29,36 +27,49 @@ type Term struct {
 	occupied int
 	levels   []int32
 	floor    int32
+
+	near, under, unrepelled sieve
+}
+
+type termKey struct {
+	encoded string
+	termUse
+}
+
+// termUse is set for a spread term, which leaves out terminating tasks, and those outside its scope.
+type termUse struct {
+	scope               *filter
+	maxSkew, minDomains int
+	soft                bool
 }
 
 type tally struct {
-	// present tasks attract and repel. Room that is only held for a task repels, but cannot satisfy an affinity.
+	// present tasks attract and repel. Room that is only held for a task repels, but neither satisfies an affinity nor
+	// fills the emptiest domain.
 	present, held, repellers int32
 }
 
+func (t tally) matches() int { return int(t.present + t.held) }
+
 func (t *Term) at(n *Node) tally { return t.tallies[t.topology.Of(n)] }
 
-func (t *Term) has(n *Node) bool { return t.at(n) == tally{} }
+// Matches reports whether the term picks tasks with these labels.
+func (t *Term) Matches(s *LabelSet) bool { return slices.Contains(s.terms, t) }
 
-func (t *Term) members(c *Cluster) iter.Seq[*Node] { return c.byName.All() }
+func (t *Term) counts(n *Node) bool { return t.scope == nil || t.scope.eligible.has(n.slot) }
 
-func (t *Term) matches(s *LabelSet) bool { return slices.Contains(s.terms, t) }
-
-// acquireTerm interns a term. For a spread term, scope describes the nodes that count.
-func (c *Cluster) acquireTerm(spec *allotv1.TaskTerm, scope *allotv1.Shape) *Term {
-	key := canonical(&allotv1.Shape{Affinity: []*allotv1.TaskTerm{spec}})
-	if scope != nil {
-		key += "\x00" + canonical(scope)
-	}
+func (c *Cluster) acquireTerm(spec *allotv1.TaskTerm, use termUse) *Term {
+	key := termKey{canonical(spec), use}
 	t := c.terms[key]
 	if t == nil {
 		c.serial++
 		t = &Term{
-			key: key, id: ordered.Mix(c.serial), spec: spec, topology: c.AcquireTopology(spec.GetTopologyKey()),
+			termKey: key, id: ordered.Mix(c.serial), spec: spec, topology: c.AcquireTopology(spec.GetTopologyKey()),
 			sets: map[*LabelSet]struct{}{}, tallies: map[*Domain]tally{}, repellers: map[*Occupant]struct{}{},
 		}
-		if scope != nil {
-			t.scope = c.compute(c.acquireFilter(scope))
+		t.makeSieves()
+		if t.scope != nil {
+			c.compute(t.scope).refs++
 		}
 		c.terms[key] = t
 		c.labels.file(t)
@@ -74,13 +85,15 @@ func (c *Cluster) releaseTerm(t *Term) {
 	if t.refs--; t.refs > 0 {
 		return
 	}
-	c.unmark(t)
+	for _, s := range t.sieves() {
+		c.unmark(s)
+	}
 	c.labels.unfile(t)
 	t.topology.Release()
 	if t.scope != nil {
 		c.releaseFilter(t.scope)
 	}
-	delete(c.terms, t.key)
+	delete(c.terms, t.termKey)
 }
 
 // placed yields the matching occupants of present nodes, in no particular order.
@@ -98,7 +111,7 @@ func (t *Term) placed() iter.Seq[*Occupant] {
 
 func (c *Cluster) countMatch(t *Term, o *Occupant, sign int32) {
 	d := t.topology.Of(o.Node)
-	if d == nil || t.scope != nil && (o.Charge != resource.Live || !t.scope.eligible.has(o.Node.slot)) {
+	if d == nil || !t.counts(o.Node) || t.scope != nil && o.Charge == resource.Leaving {
 		return
 	}
 	count := t.tallies[d]
@@ -127,14 +140,16 @@ func (c *Cluster) countRepeller(t *Term, o *Occupant, sign int32) {
 
 func (c *Cluster) setTally(t *Term, d *Domain, count tally) {
 	c.Steps += 2
-	before := len(t.tallies)
+	before := t.tallies[d]
 	if count == (tally{}) {
 		delete(t.tallies, d)
 	} else {
 		t.tallies[d] = count
 	}
-	if t.bit != 0 && len(t.tallies) != before {
-		c.remark(t, d.members(c))
+	for _, s := range t.sieves() {
+		if s.bit != 0 && s.passes(before) != s.passes(count) {
+			c.remark(s, d.Nodes...)
+		}
 	}
 }
 
@@ -152,12 +167,12 @@ func (t *Term) level(count, sign int32) {
 }
 
 // emptiest is the count of the spread term's emptiest domain.
-func (c *Cluster) emptiest(t *Term, minDomains int32) int32 {
-	if t.occupied == 0 || t.occupied < max(int(minDomains), c.domainCount(t.scope, t.topology)) {
+func (c *Cluster) emptiest(t *Term) int {
+	if t.occupied == 0 || t.occupied < max(t.minDomains, c.domainsOf(t.scope, t.topology)) {
 		return 0
 	}
 	for t.levels[t.floor] == 0 {
 		t.floor++
 	}
-	return t.floor
+	return int(t.floor)
 }

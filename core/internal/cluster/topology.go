@@ -1,19 +1,23 @@
 package cluster
 
 import (
+	"cmp"
 	"iter"
-	"maps"
 	"slices"
+
+	"github.com/allot-scheduler/allot/core/internal/resource"
 )
 
-// Topology groups the present nodes by their value of one label.
+// Topology groups the present nodes by their value of one label. As a set of nodes it is those with the label.
 type Topology struct {
+	mark
 	Key string
 
 	cluster *Cluster
 	refs    int
 	bySlot  []domainPlace
 	domains map[string]*Domain
+	list    []*Domain
 }
 
 type domainPlace struct {
@@ -29,11 +33,26 @@ type Domain struct {
 	Nodes []*Node
 
 	topology *Topology
+	at       int // in its list
 }
 
 func (d *Domain) has(n *Node) bool { return d.topology.Of(n) == d }
 
-func (d *Domain) members(*Cluster) iter.Seq[*Node] { return slices.Values(d.Nodes) }
+func (d *Domain) exceptions(*Cluster) (iter.Seq[*Node], int) {
+	return slices.Values(d.Nodes), len(d.Nodes)
+}
+
+func (t *Topology) has(n *Node) bool { return t.Of(n) != nil }
+
+func (t *Topology) exceptions(c *Cluster) (iter.Seq[*Node], int) { return c.byName.All(), c.Len() }
+
+// Len is the number of domains. No topology has none.
+func (t *Topology) Len() int {
+	if t == nil {
+		return 0
+	}
+	return len(t.list)
+}
 
 // AcquireTopology returns the topology of a label, which is kept up to date until it is released. It is nil for no label.
 func (c *Cluster) AcquireTopology(key string) *Topology {
@@ -59,7 +78,8 @@ func (t *Topology) Release() {
 		return
 	}
 	if t.refs--; t.refs == 0 {
-		for _, d := range t.domains {
+		t.cluster.unmark(t)
+		for _, d := range t.list {
 			t.cluster.unmark(d)
 		}
 		delete(t.cluster.topologies, t.Key)
@@ -79,11 +99,25 @@ func (t *Topology) Domain(value string) *Domain { return t.domains[value] }
 
 // Domains returns the domains by value.
 func (t *Topology) Domains() []*Domain {
-	domains := make([]*Domain, 0, len(t.domains))
-	for _, value := range slices.Sorted(maps.Keys(t.domains)) {
-		domains = append(domains, t.domains[value])
+	return slices.SortedFunc(slices.Values(t.list), func(a, b *Domain) int { return cmp.Compare(a.Value, b.Value) })
+}
+
+// FreeIn is the sum of what is free on the open nodes that are in both domains. Either may be nil. The result is not.
+func (c *Cluster) FreeIn(domains [2]*Domain) resource.Vector {
+	free := make(resource.Vector, len(c.Free))
+	nodes, ok := c.shortlist(&Ask{Within: domains}, c.Len())
+	if !ok {
+		copy(free, c.Free)
 	}
-	return domains
+	c.Steps += len(nodes)
+	for _, n := range nodes {
+		if n.Open() && (domains[0] == nil || domains[0].has(n)) && (domains[1] == nil || domains[1].has(n)) {
+			for i, amount := range n.Free {
+				free[i] += max(amount, 0)
+			}
+		}
+	}
+	return free
 }
 
 func (t *Topology) add(n *Node) {
@@ -96,8 +130,8 @@ func (t *Topology) add(n *Node) {
 	}
 	d := t.domains[value]
 	if d == nil {
-		d = &Domain{Value: value, topology: t}
-		t.domains[value] = d
+		d = &Domain{Value: value, topology: t, at: len(t.list)}
+		t.domains[value], t.list = d, append(t.list, d)
 	}
 	t.bySlot[n.slot] = domainPlace{d, len(d.Nodes)}
 	d.Nodes = append(d.Nodes, n)
@@ -115,5 +149,8 @@ func (t *Topology) remove(n *Node) {
 	if end == 0 {
 		t.cluster.unmark(d)
 		delete(t.domains, d.Value)
+		last := len(t.list) - 1
+		t.list[d.at], t.list[last].at = t.list[last], d.at
+		t.list[last], t.list = nil, t.list[:last]
 	}
 }

@@ -1,5 +1,5 @@
-// Package ordered holds the two intrusive containers that the core's speed rests on: a search tree that can skip what
-// is too small, and a heap whose items know their place. Both are deterministic, and neither allocates per operation.
+// Package ordered holds the containers that the core's speed rests on: a search tree that can skip what is too small,
+// a heap whose items know their place, and a set that can be walked. None depends on chance or on a map's order.
 package ordered
 
 import "iter"
@@ -93,6 +93,9 @@ func (t *Tree[T]) Fix(e *Entry[T]) {
 	}
 	t.Insert(e)
 }
+
+// Resize is Fix for an entry in a tree whose order has not changed. It may be called during a search.
+func (e *Entry[T]) Resize() { e.summariseUp() }
 
 // First returns the least value, or the zero value of an empty tree.
 func (t *Tree[T]) First() (value T) {

@@ -181,9 +181,9 @@ func (l *ledger) bruteForce(seen map[string]bool) bool {
 }
 
 // solve is Solve, with every promise about its result checked.
-func solve(t testing.TB, p Problem, budget int) (Verdict, int) {
+func solve(t testing.TB, p Problem, budget int) Verdict {
 	t.Helper()
-	picks, verdict, steps := Solve(p, budget)
+	picks, verdict, _ := Solve(p, budget)
 	if r, ok := p.Rules.(*testRules); ok && len(r.stack) > 0 {
 		t.Fatalf("Solve left %v added", r.stack)
 	}
@@ -199,7 +199,16 @@ func solve(t testing.TB, p Problem, budget int) (Verdict, int) {
 	for _, pick := range slices.Backward(picks) {
 		l.remove(pick.Kind, pick.Bin)
 	}
-	return verdict, steps
+	return verdict
+}
+
+// persist calls Solve as placement does, with a budget that doubles, and
+// returns the last verdict.
+func persist(t testing.TB, p Problem) (verdict Verdict) {
+	for verdict = GaveUp; verdict == GaveUp && p.Attempt < 6; p.Attempt++ {
+		verdict = solve(t, p, StepsPerMillisecond<<min(p.Attempt, 3))
+	}
+	return verdict
 }
 
 func describe(p Problem) string { return fmt.Sprintf("%+v with %+v", p, p.Rules) }
@@ -214,7 +223,7 @@ func TestSmallGangsAgreeWithBruteForce(t *testing.T) {
 			want = Fits
 			fit++
 		}
-		got, _ := persist(t, p)
+		got := persist(t, p)
 		if got != want {
 			t.Fatalf("seed %d: %v, but by brute force it %v: %s", seed, got, want, describe(p))
 		}

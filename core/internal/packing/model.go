@@ -127,7 +127,7 @@ func (m *model) take(free []int64, k, n int) {
 }
 
 // ruleSteps is what a question to the rules costs, with its Add and Remove.
-const ruleSteps = 3
+const ruleSteps = 6
 
 // admit tells the rules of a task of kind k on a bin, if they allow it.
 func (m *model) admit(k, bin int) bool {

@@ -2,6 +2,7 @@ package packing
 
 import (
 	"math"
+	"math/rand/v2"
 	"reflect"
 	"slices"
 	"testing"
@@ -42,7 +43,7 @@ func TestVerdictOfTheFirstCall(t *testing.T) {
 		// Slots and totals both suffice, and there are too many bins to try.
 		"two kinds that exclude each other": {line([][2]int64{{600, 30}, {590, 31}}, distinct(1000, 60)...), DoesNotFit},
 	} {
-		if got, _ := solve(t, c.Problem, StepsPerMillisecond); got != c.want {
+		if got := solve(t, c.Problem, StepsPerMillisecond); got != c.want {
 			t.Errorf("%s: %v, want %v", name, got, c.want)
 		}
 	}
@@ -51,21 +52,29 @@ func TestVerdictOfTheFirstCall(t *testing.T) {
 func TestSearchKeepsToItsBudgetAndRepeatsItself(t *testing.T) {
 	const budget = 2000
 	gaveUp := 0
-	for _, w := range workloads {
-		for seed := range uint64(10) {
-			p := plant(seed, w.addNode)
-			p.Attempt = int(seed)
-			picks, verdict, steps := Solve(p, budget)
-			if again, _, _ := Solve(p, budget); !reflect.DeepEqual(picks, again) {
-				t.Errorf("%s, seed %d: two calls differ", w.name, seed)
-			}
-			// Placing the tasks and taking them out again is never cut short.
-			if steps > budget+256*20 {
-				t.Errorf("%s, seed %d: %d steps", w.name, seed, steps)
-			}
-			if verdict == GaveUp {
-				gaveUp++
-			}
+	for seed := range uint64(100) {
+		// Bins that are cut to fit a few tasks each leave no slack, which is the hardest case.
+		rng := rand.New(rand.NewPCG(seed, 2))
+		kinds, bins := make([][2]int64, 6), make([]int64, 32)
+		for k := range kinds {
+			kinds[k][0] = 100 + rng.Int64N(400)
+		}
+		for i := range 8 * len(bins) {
+			k := &kinds[rng.IntN(len(kinds))]
+			k[1], bins[i/8] = k[1]+1, bins[i/8]+k[0]
+		}
+		p := line(kinds, bins...)
+		p.Attempt = int(seed)
+		picks, verdict, steps := Solve(p, budget)
+		if again, _, _ := Solve(p, budget); !reflect.DeepEqual(picks, again) {
+			t.Errorf("seed %d: two calls differ", seed)
+		}
+		// Placing the tasks and taking them out again is never cut short.
+		if steps > budget+256*20 || verdict == DoesNotFit {
+			t.Errorf("seed %d: %v after %d steps", seed, verdict, steps)
+		}
+		if verdict == GaveUp {
+			gaveUp++
 		}
 	}
 	if gaveUp == 0 {

@@ -10,63 +10,107 @@ import (
 	"github.com/allot-scheduler/allot/core/internal/resource"
 )
 
-// search states the gang as a packing problem over the nodes of a cell that have room for some member, and solves it.
-func (t *trial) search(cell job.Cell) packing.Verdict {
-	if t.budget <= 0 {
-		return packing.GaveUp
+// site is where a search was made: a cell, and for each kind the domain that was chosen for its affinity, if any.
+type site struct {
+	cell job.Cell
+	near []*cluster.Domain
+}
+
+// glance searches a cell. Where the gang has a choice of places, one that is hard to decide must not use up the budget
+// of the rest, so it gets a part, and is noted for revisit.
+func (t *trial) glance(cell job.Cell) bool {
+	here := site{cell: cell}
+	for _, k := range t.kinds {
+		here.near = append(here.near, k.Ask.Near)
 	}
+	verdict := packing.GaveUp
+	only := cell == job.Cell{} && !t.gathered()
+	if part := (t.budget - t.reserve) / 2; !only && part > 0 {
+		verdict = t.search(cell, part)
+	}
+	if verdict == packing.GaveUp {
+		t.undecided = append(t.undecided, here)
+	}
+	return verdict == packing.Fits
+}
+
+// revisit spends what is left of the budget on the undecided sites. Each attempt starts at another.
+func (t *trial) revisit() packing.Verdict {
+	verdict, sites := packing.DoesNotFit, len(t.undecided)
+	for i := range sites {
+		if t.budget <= 0 {
+			return packing.GaveUp
+		}
+		at := t.undecided[(ordered.Mix(uint64(t.attempt))>>1+uint64(i))%uint64(sites)]
+		for k, near := range at.near {
+			t.kinds[k].Ask.Near = near
+		}
+		switch t.search(at.cell, t.budget-t.budget/4*min(sites-1-i, 1)) {
+		case packing.Fits:
+			return packing.Fits
+		case packing.GaveUp:
+			verdict = packing.GaveUp
+		}
+	}
+	return verdict
+}
+
+// search states the gang as a packing problem over the nodes of a cell that have room for some member, and solves it.
+func (t *trial) search(cell job.Cell, budget int) packing.Verdict {
 	problem := packing.Problem{Attempt: t.attempt}
 	r := &rules{trial: t, placed: make([]int, len(t.kinds))}
-	width, relational := 0, false
+	width := 0
+	var tasks []*cluster.Occupant
 	for _, k := range t.kinds {
-		width = max(width, len(k.Ask.Shape.Request))
-		relational = relational || k.Ask.Relational()
-		problem.OrderMatters = problem.OrderMatters || k.Ask.Shape.Attracted()
+		width, tasks = max(width, len(k.Ask.Shape.Request)), append(tasks, k.Ask.Occupant)
 	}
-	takes := map[*cluster.Node][]bool{}
-	for i := range t.kinds {
-		k := &t.kinds[i]
+	for _, k := range t.kinds {
 		problem.Kinds = append(problem.Kinds, packing.Kind{Request: dense(k.Ask.Shape.Request, width), Count: len(k.Tasks)})
-		ask, slots := k.In(cell), 0
-		for n := range t.cluster.Candidates(&ask) {
-			if !n.Free.Holds(ask.Shape.Request) || !problem.OrderMatters && t.cluster.Relations(&ask, n) != cluster.NoMiss {
-				continue
-			}
-			if takes[n] == nil {
-				takes[n], r.nodes = make([]bool, len(t.kinds)), append(r.nodes, n)
-			}
-			takes[n][i] = true
-			slots += n.Free.Times(ask.Shape.Request, len(k.Tasks))
-		}
-		if slots < len(k.Tasks) {
-			return packing.DoesNotFit
+		problem.OrderMatters = problem.OrderMatters || k.Ask.Shape.Attracted() &&
+			slices.ContainsFunc(tasks, func(o *cluster.Occupant) bool { return k.Ask.Shape.Awaits(o.Labels) })
+		if k.Ask.Relational() {
+			problem.Rules = r
 		}
 	}
-	slices.SortFunc(r.nodes, func(a, b *cluster.Node) int {
-		if a.Before(b) {
-			return -1
+	r.addBins(&problem, cell, width)
+	if problem.Rules != nil {
+		classOf := cluster.Likeness(tasks)
+		for i, n := range r.nodes {
+			problem.Bins[i].Class = uint64(classOf(n))
 		}
-		return 1
-	})
-	if relational {
-		problem.Rules = r
-	}
-	topologies := t.topologies()
-	for _, n := range r.nodes {
-		bin := packing.Bin{Free: dense(n.Free, width), Takes: takes[n]}
-		if relational {
-			bin.Class = uint64(classOf(n, topologies))
-		}
-		problem.Bins = append(problem.Bins, bin)
 	}
 
-	picks, verdict, steps := packing.Solve(problem, t.budget)
+	picks, verdict, steps := packing.Solve(problem, budget)
+	steps += len(problem.Bins) * (4 + len(t.kinds))
 	t.budget -= steps
 	t.cluster.Steps += steps
 	for _, pick := range picks {
-		r.Add(pick.Kind, pick.Bin)
+		t.books.Try(t.kinds[pick.Kind].unplaced()[0], r.nodes[pick.Bin], resource.Live)
 	}
 	return verdict
+}
+
+// addBins lists the nodes. Where only size counts, a kind needs no more of them than the gang has members: one of so
+// many is always untouched.
+func (r *rules) addBins(problem *packing.Problem, cell job.Cell, width int) {
+	bins := map[*cluster.Node]int{}
+	for i := range r.kinds {
+		ask, hosts := r.kinds[i].In(cell), 0
+		for n := range r.cluster.Hosts(&ask, 1) {
+			if !problem.OrderMatters && r.cluster.Relations(&ask, n) != cluster.NoMiss {
+				continue
+			}
+			at, known := bins[n]
+			if !known {
+				at, bins[n], r.nodes = len(r.nodes), len(r.nodes), append(r.nodes, n)
+				problem.Bins = append(problem.Bins, packing.Bin{Free: dense(n.Free, width), Takes: make([]bool, len(r.kinds))})
+			}
+			problem.Bins[at].Takes[i] = true
+			if hosts++; problem.Rules == nil && hosts == r.members {
+				break
+			}
+		}
+	}
 }
 
 func dense(v resource.Vector, width int) []int64 {
@@ -77,35 +121,7 @@ func dense(v resource.Vector, width int) []int64 {
 	return out
 }
 
-// topologies returns those through which the members are tied to other tasks.
-func (t *trial) topologies() (topologies []*cluster.Topology) {
-	for _, k := range t.kinds {
-		for term := range k.Ask.Ties() {
-			if term != nil && !slices.Contains(topologies, term.Topology()) {
-				topologies = append(topologies, term.Topology())
-			}
-		}
-	}
-	return topologies
-}
-
-// classOf tells apart nodes that differ to the members' relations. Two nodes that are each a domain of their own, and
-// hold nothing that has relations, do not differ.
-func classOf(n *cluster.Node, topologies []*cluster.Topology) (class ordered.Hash) {
-	if len(n.Spec.GetAttachmentLimits()) > 0 || slices.ContainsFunc(n.Occupants, (*cluster.Occupant).Relational) {
-		return class.Text(n.Name)
-	}
-	for _, topology := range topologies {
-		if d := topology.Of(n); d != nil && len(d.Nodes) > 1 {
-			class += ordered.Hash(0).Text(topology.Key).Text(d.Value)
-		} else if d != nil {
-			class += ordered.Hash(0).Text(topology.Key)
-		}
-	}
-	return class
-}
-
-// rules lets the search judge relations by the one check that there is, on the books themselves.
+// rules lets the search judge relations by the one check that there is.
 type rules struct {
 	*trial
 	nodes  []*cluster.Node
@@ -117,11 +133,11 @@ func (r *rules) Allows(kind, bin int) bool {
 }
 
 func (r *rules) Add(kind, bin int) {
-	r.books.Try(r.kinds[kind].Tasks[r.placed[kind]], r.nodes[bin], resource.Live)
+	r.cluster.Suppose(&r.kinds[kind].Tasks[r.placed[kind]].Occupant, r.nodes[bin])
 	r.placed[kind]++
 }
 
 func (r *rules) Remove(kind, _ int) {
-	r.books.Undo(r.books.Mark() - 1)
 	r.placed[kind]--
+	r.cluster.Retract(&r.kinds[kind].Tasks[r.placed[kind]].Occupant)
 }

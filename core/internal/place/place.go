@@ -3,7 +3,6 @@
 package place
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/allot-scheduler/allot/core/internal/cluster"
@@ -21,18 +20,17 @@ type trial struct {
 	cluster *cluster.Cluster
 	job     *job.Job
 	kinds   []Kind
+	members int
 	attempt int
-	budget  int
-}
 
-// Kind is members that are interchangeable.
-type Kind struct {
-	Ask   cluster.Ask
-	Tasks []*job.Task
+	// budget is the steps that searches have left, of which reserve is kept for a second look at the undecided.
+	budget, reserve int
+	undecided       []site
 }
 
 // Place tries to put all the members of one job on nodes. If they fit it leaves them there, live, as part of the
-// books' trial. Attempt counts the earlier searches for them that gave up.
+// books' trial. Attempt counts the earlier searches for them that gave up: each explores differently, and the first
+// few double the budget.
 func Place(books *job.Books, members []*job.Task, attempt int) packing.Verdict {
 	j := members[0].Job
 	topology := j.Required != nil || j.Preferred != nil
@@ -46,13 +44,14 @@ func Place(books *job.Books, members []*job.Task, attempt int) packing.Verdict {
 		return packing.DoesNotFit
 	}
 	t := &trial{
-		books: books, cluster: books.Cluster, job: j, kinds: Kinds(books.Cluster, members),
+		books: books, cluster: books.Cluster, job: j, kinds: Kinds(books.Cluster, members), members: len(members),
 		attempt: attempt, budget: packing.StepsPerMillisecond << min(attempt, maxDoublings),
 	}
-	if topology {
-		return t.inTopology()
+	t.reserve = t.budget / 2
+	if topology && t.inTopology() || !topology && t.within(job.Cell{}) {
+		return packing.Fits
 	}
-	return t.within(job.Cell{})
+	return t.revisit()
 }
 
 // At tries to put each member on the node of the hold in the same place, as Place does.
@@ -76,76 +75,74 @@ func put(books *job.Books, task *job.Task, ask *cluster.Ask) bool {
 	return n != nil
 }
 
-// Kinds sorts members into kinds, the most constrained first: by how few nodes they may use, then the largest. Those
-// that other tasks attract come last, since they may be waiting for another member.
-func Kinds(c *cluster.Cluster, members []*job.Task) (kinds []Kind) {
-	type key struct {
-		shape   *cluster.Shape
-		profile uint64
-		pin     string
-		trouble *job.Trouble
+// within places every member inside one cell: greedily, and if that strands one, by search. A search that gives up is
+// noted as undecided.
+func (t *trial) within(cell job.Cell) bool {
+	if t.members > 1 && !t.hasSlots(cell) {
+		return false
 	}
-	index := map[key]int{}
-	for _, t := range members {
-		k := key{t.Shape, t.Labels.Profile, t.Pin, t.Trouble}
-		at, ok := index[k]
-		if !ok {
-			at, index[k], kinds = len(kinds), len(kinds), append(kinds, Kind{Ask: t.Ask()})
-		}
-		kinds[at].Tasks = append(kinds[at].Tasks, t)
-	}
-	choices := func(k Kind) int {
-		switch {
-		case len(k.Ask.Shape.Spec.GetAffinity()) > 0:
-			return c.Len() + 1
-		case k.Ask.Pin != "":
-			return 0
-		}
-		return c.Eligible(k.Ask.Shape)
-	}
-	slices.SortStableFunc(kinds, func(a, b Kind) int {
-		return cmp.Or(cmp.Compare(choices(a), choices(b)),
-			cmp.Compare(b.Ask.Shape.Request.PartOf(c.Capacity), a.Ask.Shape.Request.PartOf(c.Capacity)))
-	})
-	return kinds
-}
-
-// In returns the kind's question, narrowed to a cell.
-func (k *Kind) In(cell job.Cell) cluster.Ask {
-	ask := k.Ask
-	ask.Within = job.Cell{cmp.Or(cell[0], ask.Within[0]), cell[1]}
-	return ask
-}
-
-// within places every member inside one cell: greedily, and if that strands one, by search.
-func (t *trial) within(cell job.Cell) packing.Verdict {
 	mark := t.books.Mark()
-	stranded := t.greedy(cell, false)
+	stranded := t.greedy(t.kinds, cell, false)
 	if stranded == nil {
-		return packing.Fits
+		return true
 	}
 	t.books.Undo(mark)
-	if len(t.kinds) == 1 && (len(stranded.Tasks) == 1 || !stranded.Ask.Relational()) {
-		return packing.DoesNotFit // one by one is the best that there is for tasks that are equal and independent
+	if t.failsAlone(stranded, cell) {
+		return false
 	}
-	return t.search(cell)
+	if fits, settled := t.together(cell); settled {
+		return fits
+	}
+	return t.glance(cell)
 }
 
-// greedy gives each member that has no node its best in a cell, and returns a kind of which one found none. Unless it
-// is to place as many as it can, it stops there.
-func (t *trial) greedy(cell job.Cell, asManyAsCan bool) (stranded *Kind) {
-	for i := range t.kinds {
-		k := &t.kinds[i]
-		ask := k.In(cell)
-		for _, task := range k.Tasks {
-			if task.Node == nil && !put(t.books, task, &ask) {
-				stranded = k
+// hasSlots reports whether the nodes of a cell would hold each kind, if there were no other.
+func (t *trial) hasSlots(cell job.Cell) bool {
+	return !slices.ContainsFunc(t.kinds, func(k Kind) bool {
+		ask, lacking := k.In(cell), len(k.Tasks)
+		for _, slots := range t.cluster.Hosts(&ask, lacking) {
+			if lacking -= slots; lacking <= 0 {
 				break
 			}
 		}
-		if stranded != nil && !asManyAsCan {
-			break
+		return lacking > 0
+	})
+}
+
+// greedy gives each member that has no node its best in a cell, and returns a kind of which one found none. A kind that
+// other tasks attract gets another turn while any are placed. Unless it is to place as many as it can, it stops at any
+// other kind that fails.
+func (t *trial) greedy(kinds []Kind, cell job.Cell, asManyAsCan bool) (stranded *Kind) {
+	for again := true; again; {
+		mark := t.books.Mark()
+		stranded, again = nil, false
+		for i := range kinds {
+			k := &kinds[i]
+			ask := k.In(cell)
+			if !slices.ContainsFunc(k.unplaced(), func(task *job.Task) bool { return !put(t.books, task, &ask) }) {
+				continue
+			}
+			if stranded = k; ask.Shape.Attracted() {
+				again = len(kinds) > 1
+			} else if !asManyAsCan {
+				return k
+			}
 		}
+		again = again && t.books.Mark() > mark
 	}
 	return stranded
+}
+
+// failsAlone reports whether a kind that greedy placement stranded is sure not to fit, whatever the others do.
+func (t *trial) failsAlone(k *Kind, cell job.Cell) bool {
+	for i := range t.kinds {
+		if other := &t.kinds[i]; other != k && k.Ask.Shape.Awaits(other.Ask.Labels) {
+			return false
+		}
+	}
+	if ask := k.In(cell); len(k.Tasks) > 1 && !t.cluster.Greedy(&ask) {
+		return false
+	}
+	defer t.books.Undo(t.books.Mark())
+	return len(t.kinds) == 1 || t.greedy([]Kind{*k}, cell, false) != nil
 }

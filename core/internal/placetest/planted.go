@@ -1,21 +1,61 @@
-package packing
+package placetest
 
 import (
-	"cmp"
-	"flag"
+	"fmt"
 	"math/rand/v2"
 	"slices"
-	"testing"
-)
 
-var plantedGangs = flag.Int("gangs", 40, "planted gangs for each workload")
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
 
 // A planter makes a gang that is known to fit, by filling nodes with it.
 type planter struct {
 	*rand.Rand
-	Problem
-	members int
-	alone   bool // a node holds at most one task of the first kind
+	requests [][]int64
+	counts   []int
+	nodes    []*allotv1.Node
+	members  int // still to be drawn
+
+	selective     bool // each kind has a node rule
+	alone, spread bool // the first kind has anti-affinity by host, or spread by zone
+}
+
+// Plant returns a gang of 8 to 256 members and up to 6 shapes, over CPU, memory and GPUs, that is known to fit.
+func (w Workload) Plant(seed uint64) Gang {
+	p := &planter{Rand: rand.New(rand.NewPCG(seed, 2))}
+	p.members = 8 + p.IntN(249)
+	draw := shapes[p.IntN(len(shapes))]
+	for range p.oneOf(2, 3, 4, 5, 5, 6, 6, 6) {
+		p.requests, p.counts = append(p.requests, draw(p)), append(p.counts, 0)
+	}
+	for p.members > 0 {
+		w.addNode(p)
+	}
+	p.Shuffle(len(p.nodes), func(i, j int) { p.nodes[i], p.nodes[j] = p.nodes[j], p.nodes[i] })
+	g := Gang{World: World{Nodes: p.nodes}}
+	for k, request := range p.requests {
+		t := Task{Shape: &allotv1.Shape{Request: amounts(request)}, Labels: App(fmt.Sprint(k))}
+		switch {
+		case p.selective:
+			t.Shape.NodeRules = Only(fmt.Sprint("takes-", k), "yes")
+		case p.alone && k == 0:
+			t.Shape.AntiAffinity = Terms("host", "0")
+		case p.spread && k == 0:
+			t.Shape.Spread = []*allotv1.Spread{Even("zone", "0")}
+		}
+		g.Members = append(g.Members, slices.Repeat([]Task{t}, p.counts[k])...)
+	}
+	return g
+}
+
+func (p *planter) last() *allotv1.Node { return p.nodes[len(p.nodes)-1] }
+
+func amounts(v []int64) map[string]int64 {
+	return map[string]int64{allotv1.CPU: v[0], "memory": v[1] << 20, GPU: v[2]}
+}
+
+func vector(amounts map[string]int64) []int64 {
+	return []int64{amounts[allotv1.CPU], amounts["memory"] >> 20, amounts[GPU]}
 }
 
 // shapes are the ways to draw a request: millicores, MiB and GPUs.
@@ -38,23 +78,23 @@ func (p *planter) oneOf(values ...int64) int64 { return values[p.IntN(len(values
 func (p *planter) fill(free []int64, most int) (kinds []int, left []int64) {
 	left = slices.Clone(free)
 	for len(kinds) < most {
-		order := p.Perm(len(p.Kinds))
+		order := p.Perm(len(p.requests))
 		i := slices.IndexFunc(order, func(k int) bool {
-			return fits(p.Kinds[k].Request, left) && (!p.alone || k > 0 || !slices.Contains(kinds, 0))
+			return fits(p.requests[k], left) && (!p.alone || k > 0 || !slices.Contains(kinds, 0))
 		})
 		if i < 0 {
 			break
 		}
 		kinds = append(kinds, order[i])
-		subtract(left, p.Kinds[order[i]].Request)
+		subtract(left, p.requests[order[i]])
 	}
 	return kinds, left
 }
 
 func (p *planter) add(free []int64, kinds []int) {
-	p.Bins = append(p.Bins, Bin{Free: free, Takes: slices.Repeat([]bool{true}, len(p.Kinds))})
+	p.nodes = append(p.nodes, Node(fmt.Sprint("n", len(p.nodes)), amounts(free)))
 	for _, k := range kinds {
-		p.Kinds[k].Count++
+		p.counts[k]++
 		p.members--
 	}
 }
@@ -91,10 +131,14 @@ var (
 	largeNode  = []int64{192_000, 768 << 10, 16}
 )
 
-var workloads = []struct {
-	name    string
+// Workload is a family of planted gangs.
+type Workload struct {
+	Name    string
 	addNode func(*planter)
-}{
+}
+
+// Workloads differ in their nodes, in how little room is to spare, and in their constraints.
+var Workloads = []Workload{
 	{"equal nodes", func(p *planter) { p.full(mediumNode, 1) }},
 	{"equal nodes almost full", func(p *planter) { p.full(mediumNode, 30) }},
 	{"large nodes almost full", func(p *planter) { p.full(largeNode, 30) }},
@@ -110,22 +154,24 @@ var workloads = []struct {
 	{"16-48 a node, no slack", func(p *planter) { p.tailored(16+p.IntN(33), 0) }},
 	{"16-48 a node, 2% slack", func(p *planter) { p.tailored(16+p.IntN(33), 2) }},
 	{"almost full, and eligibility", func(p *planter) {
-		before := slices.Clone(p.Kinds)
+		before := slices.Clone(p.counts)
 		p.full(mediumNode, 30)
-		for k, kind := range p.Kinds {
-			p.Bins[len(p.Bins)-1].Takes[k] = kind.Count > before[k].Count || p.IntN(2) == 0
+		for k, count := range p.counts {
+			if p.selective = true; count > before[k] || p.IntN(2) == 0 {
+				p.last().Labels[fmt.Sprint("takes-", k)] = "yes"
+			}
 		}
 	}},
 	{"almost full, and anti-affinity", func(p *planter) {
-		p.Rules, p.alone = &testRules{apart: [][2]int{{0, 0}}}, true
+		p.alone = true
 		p.full(mediumNode, 30)
 	}},
 	{"full, and zone spread", func(p *planter) {
-		p.Rules, p.OrderMatters = &testRules{spread: []int{0}}, true
-		kinds, _ := p.fill(mediumNode, max(1, p.members/zones))
-		for zone := range uint64(zones) {
+		p.spread = true
+		kinds, _ := p.fill(mediumNode, (p.members+1)/2)
+		for _, zone := range []string{"a", "b"} {
 			p.add(mediumNode, kinds)
-			p.Bins[len(p.Bins)-1].Class = zone
+			p.last().Labels["zone"] = zone
 		}
 	}},
 	{"no slack, and useless nodes", func(p *planter) {
@@ -134,26 +180,9 @@ var workloads = []struct {
 	}},
 	{"no slack, and one spare node", func(p *planter) {
 		if p.tailored(2+p.IntN(7), 0); p.members == 0 {
-			p.add(slices.Clone(p.Kinds[0].Request), nil)
+			p.add(slices.Clone(p.requests[0]), nil)
 		}
 	}},
-}
-
-func plant(seed uint64, addNode func(*planter)) Problem {
-	p := &planter{Rand: rand.New(rand.NewPCG(seed, 2))}
-	p.members = 8 + p.IntN(249)
-	shape := shapes[p.IntN(len(shapes))]
-	for range p.oneOf(2, 3, 4, 5, 5, 6, 6, 6) {
-		p.Kinds = append(p.Kinds, Kind{Request: shape(p)})
-	}
-	for p.members > 0 {
-		addNode(p)
-	}
-	p.Shuffle(len(p.Bins), func(i, j int) { p.Bins[i], p.Bins[j] = p.Bins[j], p.Bins[i] })
-	if r, ok := p.Rules.(*testRules); ok {
-		r.bins = p.Bins
-	}
-	return p.Problem
 }
 
 func fits(request, free []int64) bool {
@@ -176,78 +205,4 @@ func size(v, node []int64) (sum float64) {
 		sum += float64(v[r]) / float64(max(node[r], 1))
 	}
 	return sum
-}
-
-func firstFitDecreasing(p Problem) bool {
-	l := newLedger(p)
-	var order []int
-	for k := range p.Kinds {
-		order = append(order, k)
-	}
-	slices.SortStableFunc(order, func(a, b int) int {
-		return cmp.Compare(size(p.Kinds[b].Request, mediumNode), size(p.Kinds[a].Request, mediumNode))
-	})
-	for _, k := range order {
-		for b := range p.Bins {
-			for l.add(k, b) {
-			}
-		}
-	}
-	return l.done()
-}
-
-// persist calls Solve as placement does, with a budget that doubles, and
-// returns the last verdict and the number of calls.
-func persist(t testing.TB, p Problem) (verdict Verdict, calls int) {
-	for verdict = GaveUp; verdict == GaveUp && p.Attempt < 6; p.Attempt++ {
-		verdict, _ = solve(t, p, StepsPerMillisecond<<min(p.Attempt, 5))
-	}
-	return verdict, p.Attempt
-}
-
-func TestPlantedGangsStart(t *testing.T) {
-	var gangs, started, greedy int
-	for _, w := range workloads {
-		var fit, atOnce, ffd int
-		for seed := range uint64(*plantedGangs) {
-			p := plant(seed, w.addNode)
-			if firstFitDecreasing(plant(seed, w.addNode)) {
-				ffd++
-			}
-			switch verdict, calls := persist(t, p); verdict {
-			case DoesNotFit:
-				t.Fatalf("%s, seed %d: ruled out a gang that fits: %s", w.name, seed, describe(p))
-			case Fits:
-				if fit++; calls == 1 {
-					atOnce++
-				}
-			}
-		}
-		t.Logf("%-30s of %d: %4d start, %4d in the first call; first-fit-decreasing %4d", w.name, *plantedGangs, fit, atOnce, ffd)
-		gangs, started, greedy = gangs+*plantedGangs, started+fit, greedy+ffd
-	}
-	t.Logf("of %d gangs %d start; first-fit-decreasing %d", gangs, started, greedy)
-	if started*100 < gangs*99 || greedy*2 > gangs {
-		t.Error("want 99% to start, and first-fit-decreasing to fail at least half")
-	}
-}
-
-// BenchmarkStep shows what a step costs, which StepsPerMillisecond rests on.
-func BenchmarkStep(b *testing.B) {
-	for _, w := range workloads {
-		var problems []Problem
-		for seed := range uint64(20) {
-			problems = append(problems, plant(seed, w.addNode))
-		}
-		b.Run(w.name, func(b *testing.B) {
-			total := 0
-			for b.Loop() {
-				for _, p := range problems {
-					_, _, steps := Solve(p, 4*StepsPerMillisecond)
-					total += steps
-				}
-			}
-			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(total), "ns/step")
-		})
-	}
 }

@@ -1,0 +1,151 @@
+package cluster
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/allot-scheduler/allot/core/internal/ordered"
+)
+
+// This file tells a gang search how its members bear on each other.
+
+// Hosts yields, in the order in which they are chosen, the nodes that might take the task once other tasks are placed.
+// With each comes a bound, up to limit, on how many such tasks it takes. Nothing may be placed meanwhile.
+func (c *Cluster) Hosts(a *Ask, limit int) iter.Seq2[*Node, int] {
+	return func(yield func(*Node, int) bool) {
+		visit := func(n *Node) bool {
+			slots := c.capacityFor(a, n, limit)
+			return slots == 0 || yield(n, slots)
+		}
+		if few, ok := c.shortlist(a, fewNodes); ok {
+			c.CatchUp(len(c.slots))
+			c.Steps += 2 * len(few)
+			for _, n := range slices.SortedFunc(slices.Values(few), compareNodes) {
+				if !visit(n) {
+					return
+				}
+			}
+			return
+		}
+		going := true
+		for _, t := range c.compute(a.Shape.filter).tiers {
+			if going && t.count > 0 {
+				c.walk(a.Shape.Request, c.allowed([]nodeSet{t}, a), func(n *Node) bool {
+					going = visit(n)
+					return going
+				})
+			}
+		}
+	}
+}
+
+func (c *Cluster) capacityFor(a *Ask, n *Node, limit int) int {
+	s := a.Shape
+	switch {
+	case c.Suits(a, n) != NoMiss:
+		return 0
+	case !a.Relational():
+	case c.conflict(a, n) != NoMiss:
+		return 0
+	case slices.ContainsFunc(s.antiAffinity, func(t *Term) bool { return t.Matches(a.Labels) && t.topology.has(n) }):
+		limit = 1
+	}
+	for _, token := range s.Spec.GetTokens() {
+		if !token.GetShared() {
+			limit = 1
+		}
+	}
+	return n.Free.Times(s.Request, limit)
+}
+
+// Favours reports whether no node suits the shape better than this eligible one, other tasks and room aside.
+func (c *Cluster) Favours(s *Shape, n *Node) bool {
+	for _, t := range s.filter.tiers {
+		if t.count > 0 {
+			return t.has(n) && (s.accelerated || len(n.accelerators) == 0 || t.score > 0)
+		}
+	}
+	return false
+}
+
+// FitsLike reports whether two shapes differ only in how they relate to other tasks.
+func (s *Shape) FitsLike(other *Shape) bool {
+	return s.filter == other.filter && s.Request.Equal(other.Request)
+}
+
+// Plain returns a question about the shape's size and eligible nodes alone. It is good only for Hosts.
+func (a Ask) Plain() Ask {
+	a.Occupant = &Occupant{Shape: &Shape{Request: a.Shape.Request, filter: a.Shape.filter, accelerated: a.Shape.accelerated}, Labels: &LabelSet{}}
+	return a
+}
+
+// Greedy reports whether equal tasks that ask this, placed one by one on any node that takes them, go as far as any
+// arrangement of them would. That holds unless they attract each other, or two of their rules cross.
+func (c *Cluster) Greedy(a *Ask) bool {
+	if len(a.Shape.affinity) > 0 && a.founds() {
+		return false
+	}
+	rules := 0
+	for _, t := range a.Shape.antiAffinity {
+		if t.Matches(a.Labels) && t.topology.Len() < c.Len() { // else it is only a matter of a node's capacity
+			rules++
+		}
+	}
+	for _, t := range a.Shape.spread {
+		if !t.Matches(a.Labels) {
+			continue
+		}
+		rules++
+		for n := range c.Hosts(a, 1) {
+			if !t.counts(n) { // it would have to be filled before its domain is
+				return false
+			}
+		}
+	}
+	return rules <= 1
+}
+
+// Awaits reports whether placing a task with these labels can make a node take the shape.
+func (s *Shape) Awaits(labels *LabelSet) bool {
+	matches := func(t *Term) bool { return t.Matches(labels) }
+	return slices.ContainsFunc(s.affinity, matches) || slices.ContainsFunc(s.spread, matches)
+}
+
+// Affinity returns the terms whose matches the shape must be near.
+func (s *Shape) Affinity() []*Term { return s.affinity }
+
+// Vacant reports whether no placed task matches the term.
+func (t *Term) Vacant() bool { return t.occupied == 0 }
+
+// Likeness returns a function that tells apart the nodes that differ to the relations of some tasks. Two nodes that are
+// each a domain of their own, with equal counts in it, do not differ.
+func Likeness(tasks []*Occupant) func(*Node) ordered.Hash {
+	var terms ordered.Set[*Term]
+	var tokens, attachments bool
+	for _, o := range tasks {
+		tokens, attachments = tokens || len(o.Shape.nodeTokens) > 0, attachments || len(o.Shape.Spec.GetAttachments()) > 0
+		for t := range o.Ties() {
+			if t != nil {
+				terms.Add(t)
+			}
+		}
+	}
+	return func(n *Node) (class ordered.Hash) {
+		if attachments && len(n.Spec.GetAttachmentLimits()) > 0 ||
+			tokens && slices.ContainsFunc(n.Occupants, func(o *Occupant) bool { return len(o.Shape.nodeTokens) > 0 }) {
+			return class.Text(n.Name)
+		}
+		for _, t := range terms.Items { // a sum, as their order means nothing
+			h, d := ordered.Hash(t.id), t.topology.Of(n)
+			if t.counts(n) {
+				h++
+			}
+			if d != nil && len(d.Nodes) > 1 {
+				class += h.Int(int64(d.at))
+			} else if count := t.tallies[d]; d != nil {
+				class += h.Int(int64(count.present)).Int(int64(count.held)).Int(int64(count.repellers))
+			}
+		}
+		return class
+	}
+}

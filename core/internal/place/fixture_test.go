@@ -1,0 +1,124 @@
+package place
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/allot-scheduler/allot/core/config"
+	"github.com/allot-scheduler/allot/core/internal/cluster"
+	"github.com/allot-scheduler/allot/core/internal/job"
+	"github.com/allot-scheduler/allot/core/internal/packing"
+	"github.com/allot-scheduler/allot/core/internal/placetest"
+	"github.com/allot-scheduler/allot/core/internal/queue"
+	"github.com/allot-scheduler/allot/core/internal/resource"
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+// attempts is how often a test tries a search that gave up.
+const attempts = 6
+
+// fixture is real books, with one job whose members all wait.
+type fixture struct {
+	job.Books
+	tb      testing.TB
+	shapes  map[*allotv1.Shape]*cluster.Shape
+	members []*job.Task
+}
+
+func newFixture(tb testing.TB, g placetest.Gang) *fixture {
+	names := resource.NewNames(nil)
+	f := &fixture{tb: tb, shapes: map[*allotv1.Shape]*cluster.Shape{}}
+	f.Cluster, f.Queues = cluster.New(names), queue.NewTree(names, config.Partition{}, nil)
+	for _, n := range g.Nodes {
+		if err := f.Cluster.Set(f.Cluster.Node(n.GetName()), n); err != nil {
+			tb.Fatal(err)
+		}
+	}
+	for _, t := range g.Placed {
+		charge := resource.Live
+		if t.Leaving {
+			charge = resource.Leaving
+		}
+		f.Move(f.task(t), f.Cluster.Node(t.Node.GetName()), charge)
+	}
+	j := job.New()
+	j.Spec, j.Required, j.Preferred = &allotv1.Job{}, f.Cluster.AcquireTopology(g.Required), f.Cluster.AcquireTopology(g.Preferred)
+	job.NewLines(f.Queues).Join(j)
+	for _, t := range g.Members {
+		f.members = append(f.members, f.task(t))
+	}
+	for _, t := range f.members {
+		j.Adopt(t)
+		j.Enqueue(t)
+	}
+	return f
+}
+
+func (f *fixture) task(spec placetest.Task) *job.Task {
+	if f.shapes[spec.Shape] == nil {
+		shape, err := f.Cluster.NewShape(spec.Shape)
+		if err != nil {
+			f.tb.Fatal(err)
+		}
+		f.shapes[spec.Shape] = shape
+	}
+	t := &job.Task{Pin: spec.Pin}
+	t.Shape, t.Labels, t.Owner = f.shapes[spec.Shape], f.Cluster.AcquireLabels("", spec.Labels), t
+	return t
+}
+
+// persist returns the last verdict on all the members, and how many attempts it took.
+func (f *fixture) persist() (verdict packing.Verdict, calls int) {
+	for verdict = packing.GaveUp; verdict == packing.GaveUp && calls < attempts; calls++ {
+		if verdict = Place(&f.Books, f.members, calls); verdict != packing.Fits && f.Mark() > 0 {
+			f.tb.Fatalf("%v, and %d moves were left on the books", verdict, f.Mark())
+		}
+	}
+	return verdict, calls
+}
+
+func (f *fixture) starts() (starts []placetest.Start) {
+	for _, t := range f.Tried(0) {
+		starts = append(starts, placetest.Start{Member: slices.Index(f.members, t), Node: t.Node.Name})
+	}
+	return starts
+}
+
+// start places some of the members for good.
+func (f *fixture) start(from, to int) packing.Verdict {
+	verdict := Place(&f.Books, f.members[from:to], 0)
+	for _, t := range f.Tried(0) {
+		t.Job.Dequeue(t)
+	}
+	f.Keep(0)
+	return verdict
+}
+
+// by counts the placed members by a label of their nodes.
+func (f *fixture) by(label string) string {
+	counts := map[string]int{}
+	for _, t := range f.members {
+		if t.Node != nil {
+			counts[t.Node.Spec.GetLabels()[label]]++
+		}
+	}
+	return fmt.Sprint(counts)
+}
+
+// racks returns racks r0, r1, ... with so many nodes of 8 CPUs each.
+func racks(sizes ...int) (w placetest.World) {
+	for rack, size := range sizes {
+		for range size {
+			w.Nodes = append(w.Nodes, placetest.Node(fmt.Sprint("n", len(w.Nodes)), placetest.Amounts(8, 0), "rack", fmt.Sprint("r", rack)))
+		}
+	}
+	return w
+}
+
+// members returns so many equal tasks of an app.
+func members(count int, app string, shape *allotv1.Shape) []placetest.Task {
+	return slices.Repeat([]placetest.Task{{Shape: shape, Labels: placetest.App(app)}}, count)
+}
+
+func cpus(n int64) *allotv1.Shape { return &allotv1.Shape{Request: placetest.Amounts(n, 0)} }

@@ -1,0 +1,190 @@
+package place
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/allot-scheduler/allot/core/internal/cluster"
+	"github.com/allot-scheduler/allot/core/internal/job"
+	"github.com/allot-scheduler/allot/core/internal/resource"
+)
+
+// maxNeeds bounds the passes over the nodes. The members beyond these, the least constrained, count by their total.
+const maxNeeds = 8
+
+// survey is the room that the parts of a cluster have for some members.
+type survey struct {
+	*trial
+	surveyed []*Kind
+	needs    []need
+	areas    []*area
+	// later is what else of the job waits.
+	later resource.Vector
+}
+
+// need is kinds that fit the same nodes equally often, their relations aside.
+type need struct {
+	ask   cluster.Ask
+	kinds []*Kind
+	later int
+}
+
+type area struct {
+	cell job.Cell
+	// slots is how many of each need would fit if there were no other, and favoured how many on nodes that it likes best.
+	slots, favoured [maxNeeds]int
+	// free is left out where slots tell all.
+	free resource.Vector
+
+	// room is how many times over it holds the members that have no node, and takes how many of them, both at most.
+	room, takes float64
+	// whole is whether it might hold all that the job still has to start, and liked the members on favoured nodes.
+	whole, liked bool
+}
+
+// survey measures, inside a cell, each part in which both topologies have one value. Either may be nil.
+func (t *trial) survey(kinds []*Kind, within job.Cell, outer, inner *cluster.Topology) *survey {
+	s := &survey{trial: t, surveyed: kinds}
+	s.findNeeds(within)
+	byCell := map[job.Cell]*area{}
+	for i := range s.needs {
+		ask := &s.needs[i].ask
+		for n, slots := range t.cluster.Hosts(ask, math.MaxInt32) {
+			cell := job.Cell{outer.Of(n), inner.Of(n)}
+			if outer != nil && cell[0] == nil || inner != nil && cell[1] == nil {
+				continue
+			}
+			a := byCell[cell]
+			if a == nil {
+				a = &area{cell: cell}
+				byCell[cell], s.areas = a, append(s.areas, a)
+			}
+			if a.slots[i] += slots; t.cluster.Favours(ask.Shape, n) {
+				a.favoured[i] += slots
+			}
+			t.cluster.Steps += 2
+		}
+	}
+	if len(s.needs) > 1 || len(t.job.Groups) > 1 || t.job.Declared != nil {
+		for _, a := range s.areas {
+			a.free = t.cluster.FreeIn(a.cell)
+		}
+	}
+	return s
+}
+
+func (s *survey) findNeeds(within job.Cell) {
+	like := func(shape *cluster.Shape) int {
+		return slices.IndexFunc(s.needs, func(n need) bool {
+			return n.ask.Pin == "" && n.ask.Avoid == nil && n.ask.Shape.FitsLike(shape)
+		})
+	}
+	for _, k := range s.surveyed {
+		if at := like(k.Ask.Shape); at >= 0 {
+			s.needs[at].ask, s.needs[at].kinds = s.needs[at].ask.Plain(), append(s.needs[at].kinds, k)
+		} else if len(s.needs) < maxNeeds {
+			s.needs = append(s.needs, need{ask: k.In(within), kinds: []*Kind{k}})
+		}
+	}
+	if len(s.surveyed) < len(s.kinds) {
+		return
+	}
+	members := map[*cluster.Shape]int{}
+	for _, k := range s.kinds {
+		for _, task := range k.Tasks {
+			if task.State != job.Ghost {
+				members[task.Shape]++
+			}
+		}
+	}
+	for _, g := range s.job.Groups {
+		among := min(g.Count, members[g.Shape])
+		members[g.Shape] -= among
+		if at := like(g.Shape); at >= 0 {
+			s.needs[at].later += g.Count - among
+		}
+		if request := g.Shape.Request; s.cluster.Capacity.Holds(s.later) { // else it is too much already, and could wrap
+			s.later.Add(request, int64(min(g.Count-among, s.cluster.Capacity.Times(request, g.Count)+1)))
+		}
+	}
+}
+
+func (n *need) unplaced() (count int) {
+	for _, k := range n.kinds {
+		count += len(k.unplaced())
+	}
+	return count
+}
+
+// unmet is how many needs have a member with no node.
+func (s *survey) unmet() (count int) {
+	for i := range s.needs {
+		count += min(s.needs[i].unplaced(), 1)
+	}
+	return count
+}
+
+// measure compares areas with the members that have no node. The areas must be as they were surveyed.
+func (s *survey) measure(areas []*area) {
+	var total resource.Vector
+	for _, k := range s.surveyed {
+		total.Add(k.Ask.Shape.Request, int64(len(k.unplaced())))
+	}
+	all, unused := slices.Clone(total), s.job.Unused()
+	all.Add(s.later, 1)
+	var counts [maxNeeds]int
+	members := 0
+	for i := range s.needs {
+		counts[i] = s.needs[i].unplaced()
+		members += counts[i]
+	}
+	for _, a := range areas {
+		a.room, a.takes, a.liked = math.Inf(1), 0, true
+		a.whole = a.free == nil || a.free.Holds(all) && a.free.Holds(unused)
+		for i, count := range counts {
+			if count > 0 {
+				a.room, a.takes = min(a.room, float64(a.slots[i])/float64(count)), a.takes+float64(min(a.slots[i], count))
+				a.whole, a.liked = a.whole && a.slots[i] >= count+s.needs[i].later, a.liked && a.favoured[i] >= count
+			}
+		}
+		if a.free != nil && !total.IsZero() {
+			times := 1 / total.PartOf(a.free)
+			a.room = min(a.room, times)
+			if len(s.needs) > 1 && a.takes == float64(members) {
+				a.takes *= min(times, 1)
+			}
+		}
+	}
+	s.cluster.Steps += 2 * len(areas)
+}
+
+// rank sorts areas. Those that might hold all of the job come first, so that an elastic job can grow, the tightest
+// first. The rest follow, the roomiest first.
+func (s *survey) rank(areas []*area) []*area {
+	s.measure(areas)
+	s.cluster.Steps += 8 * len(areas)
+	slices.SortFunc(areas, func(a, b *area) int {
+		switch {
+		case a.whole != b.whole:
+			return firstIf(a.whole)
+		case a.liked != b.liked:
+			return firstIf(a.liked)
+		case a.whole && a.room != b.room:
+			return cmp.Compare(a.room, b.room)
+		case a.takes != b.takes:
+			return cmp.Compare(b.takes, a.takes)
+		case a.room != b.room:
+			return cmp.Compare(b.room, a.room)
+		}
+		return job.CompareCells(a.cell, b.cell)
+	})
+	return areas
+}
+
+func firstIf(first bool) int {
+	if first {
+		return -1
+	}
+	return 1
+}
