@@ -5,19 +5,17 @@ import (
 	"time"
 )
 
-// agenda holds what will happen, by time and then in the order in which it was planned.
+// agenda holds what will happen, by time and then in the order in which it was planned. Events are kept by instant,
+// since a job's tasks mostly end together.
 type agenda struct {
-	events  events
-	planned uint64
+	instants instants
+	events   map[time.Duration][]*event
 	// awaited counts the events that the run must not end before.
 	awaited int
 }
 
 type event struct {
-	at    time.Duration
-	order uint64
-	index int // In the heap, or -1.
-	do    func()
+	do func() // Nil once it is done or cancelled.
 	// awaited is false for the autoscaler's doings, which could go on for ever around a job that never starts.
 	awaited bool
 }
@@ -30,62 +28,64 @@ func (a *agenda) plan(at time.Duration, do func()) *event {
 }
 
 func (a *agenda) planAside(at time.Duration, do func()) *event {
-	a.planned++
-	e := &event{at: at, order: a.planned, do: do}
-	heap.Push(&a.events, e)
+	planned, known := a.events[at]
+	if !known {
+		heap.Push(&a.instants, at)
+	}
+	e := &event{do: do}
+	a.events[at] = append(planned, e)
 	return e
 }
 
 // cancel takes an event off, unless it is nil or off already.
 func (a *agenda) cancel(e *event) {
-	if e == nil || e.index < 0 {
+	if e == nil || e.do == nil {
 		return
 	}
-	heap.Remove(&a.events, e.index)
-	if e.awaited {
+	if e.do = nil; e.awaited {
 		a.awaited--
 	}
 }
 
 // run does all that is due, and reports whether there was anything.
 func (a *agenda) run(now time.Duration) (ran bool) {
-	for len(a.events) > 0 && a.events[0].at <= now {
-		e := a.events[0]
+	for at := a.next(); at <= now; at = a.next() {
+		e := a.events[at][0]
+		do := e.do
 		a.cancel(e)
-		e.do()
+		do()
 		ran = true
 	}
 	return ran
 }
 
+// next drops what is off from the front, and returns the time of the first event that is left.
 func (a *agenda) next() time.Duration {
-	if len(a.events) == 0 {
-		return never
+	for len(a.instants) > 0 {
+		at := a.instants[0]
+		planned := a.events[at]
+		for len(planned) > 0 && planned[0].do == nil {
+			planned = planned[1:]
+		}
+		if len(planned) > 0 {
+			a.events[at] = planned
+			return at
+		}
+		delete(a.events, at)
+		heap.Pop(&a.instants)
 	}
-	return a.events[0].at
+	return never
 }
 
-type events []*event
+type instants []time.Duration
 
-func (h events) Len() int { return len(h) }
+func (h instants) Len() int           { return len(h) }
+func (h instants) Less(i, j int) bool { return h[i] < h[j] }
+func (h instants) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
+func (h *instants) Push(at any)       { *h = append(*h, at.(time.Duration)) }
 
-func (h events) Less(i, j int) bool {
-	return h[i].at < h[j].at || h[i].at == h[j].at && h[i].order < h[j].order
-}
-
-func (h events) Swap(i, j int) {
-	h[i], h[j] = h[j], h[i]
-	h[i].index, h[j].index = i, j
-}
-
-func (h *events) Push(e any) {
-	e.(*event).index = len(*h)
-	*h = append(*h, e.(*event))
-}
-
-func (h *events) Pop() any {
-	last := len(*h) - 1
-	e := (*h)[last]
-	(*h)[last], *h, e.index = nil, (*h)[:last], -1
-	return e
+func (h *instants) Pop() any {
+	at := (*h)[len(*h)-1]
+	*h = (*h)[:len(*h)-1]
+	return at
 }

@@ -84,7 +84,8 @@ func Play(ctx context.Context, scenario *Scenario, opts Options) (*Report, error
 	}
 	p := &player{
 		scenario: scenario, ledger: newLedger(scenario, opts.Queues), originMs: defaultOriginMs,
-		nodes: map[string]*node{}, jobs: map[string]*job{}, tasks: map[string]*task{},
+		agenda: agenda{events: map[time.Duration][]*event{}},
+		nodes:  map[string]*node{}, jobs: map[string]*job{}, tasks: map[string]*task{},
 	}
 	ctx, stop := context.WithCancelCause(ctx)
 	options := shim.Options{

@@ -35,7 +35,7 @@ func (p *player) state(t *task) {
 		fact.State, fact.Node, fact.StartedMs = allotv1.TaskState_TASK_STATE_RUNNING, t.node.fact.GetName(), p.originMs+t.started.Milliseconds()
 	}
 	if t.terminating {
-		fact.State, fact.GoneByMs = allotv1.TaskState_TASK_STATE_TERMINATING, p.originMs+t.next.at.Milliseconds()
+		fact.State, fact.GoneByMs = allotv1.TaskState_TASK_STATE_TERMINATING, p.nowMs()+t.group.job.spec.TerminationTime.Milliseconds()
 	}
 	p.client.SetTask(fact, t.group.shape)
 }

@@ -1,0 +1,83 @@
+package main
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"os"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/allot-scheduler/allot/shim/sim"
+)
+
+// inFolderWith makes a folder of these files the working directory.
+func inFolderWith(t *testing.T, files map[string]string) {
+	t.Chdir(t.TempDir())
+	for name, text := range files {
+		if err := os.WriteFile(name, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+const twoTeams = `
+nodes: [{name: n, resources: {cpu: 4}}]
+jobs:
+  - {name: first, queue: a, runTime: 1h, tasks: [{count: 4, requests: {cpu: 1}}]}
+  - {name: second, queue: b, at: 2h, runTime: 1h, tasks: [{count: 4, requests: {cpu: 1}}]}
+`
+
+func TestSimWithNoFilePlaysATourThatCanBePrintedAndPlayedAgain(t *testing.T) {
+	shown := expectRun(t, "sim", 0, "Three teams share 32 GPUs", "research", "(guarantee)", "all 5/5")
+	inFolderWith(t, map[string]string{"mine.yaml": expectRun(t, "sim example", 0)})
+	if again := expectRun(t, "sim mine.yaml", 0); !strings.HasPrefix(shown, again) {
+		t.Errorf("the printed tour plays as\n%s", again)
+	}
+}
+
+func TestSimComparesTwoConfigurations(t *testing.T) {
+	inFolderWith(t, map[string]string{
+		"s.yaml":     twoTeams,
+		"tight.yaml": "apiVersion: allot.dev/v1\npartitions: [{name: x, queues: [{name: a}, {name: b, max: {cpu: 2}}]}]",
+	})
+	expectRun(t, "sim s.yaml --compare tight.yaml", 0, "AS WRITTEN tight.yaml", "duration 3h 4h", "cpu used 67% 50%")
+	var reports []sim.Report
+	if err := json.Unmarshal([]byte(expectRun(t, "sim s.yaml --compare tight.yaml -o json", 0)), &reports); err != nil || len(reports) != 2 {
+		t.Errorf("got %v, %+v", err, reports)
+	}
+	expectRun(t, "sim s.yaml --config tight.yaml --partition y", exitFailure, "--partition: x")
+}
+
+func TestSimPlaysACompressedTrace(t *testing.T) {
+	var packed bytes.Buffer
+	packer := gzip.NewWriter(&packed)
+	_, _ = packer.Write([]byte("; MaxProcs: 4\n1 0 0 600 4 -1 -1 4 -1 -1 1 7 3 -1 -1 -1 -1 -1\n2 60 0 600 2 -1 -1 2 -1 -1 1 7 3 -1 -1 -1 -1 -1\n"))
+	_ = packer.Close()
+	inFolderWith(t, map[string]string{"t.swf.gz": packed.String(), "cut.swf.gz": packed.String()[:packed.Len()-4]})
+	expectRun(t, "sim t.swf.gz --owner group", 0, "@group-3 2/2 4m30s 9m 9m", "2 tasks in 20m", "cpu 75%")
+	expectRun(t, "sim cut.swf.gz", exitFailure, "cut.swf.gz", "unexpected EOF")
+}
+
+func TestSimKeepsAHostileNameAsText(t *testing.T) {
+	inFolderWith(t, map[string]string{"s.yaml": `about: "\e[2J"` + strings.Replace(twoTeams, "first", `"<script>\e[31m\x9b"`, 1)})
+	expectRun(t, "sim s.yaml", 0, `<script>\x1b[31m\u009b`)
+	if data := expectRun(t, "sim s.yaml -o json", 0); strings.Contains(data, "\u009b") {
+		t.Errorf("a control character is in %q", data)
+	}
+}
+
+func TestOnlyALongRunShowsProgress(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var out strings.Builder
+		progress := newSimProgress(&out, 2)
+		_ = progress.of(0)(t.Context(), sim.Progress{Now: time.Hour, Jobs: 9, Ended: 2})
+		<-time.After(time.Minute)
+		_ = progress.of(1)(t.Context(), sim.Progress{Now: 2 * time.Hour, Jobs: 9, Ended: 5})
+		if got := out.String(); got != "2 of 9 jobs ended, 1h played\n" {
+			t.Errorf("got %q", got)
+		}
+	})
+}
