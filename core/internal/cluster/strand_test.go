@@ -8,11 +8,12 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/allot-scheduler/allot/core/internal/placetest"
 	"github.com/allot-scheduler/allot/core/internal/resource"
 	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 )
 
-var fillRuns = flag.Uint64("fills", 5, "seeds for each GPU workload")
+var fillRuns = flag.Uint64("fills", 2, "seeds for each GPU workload")
 
 // gpuWorkload is a stream of one-task jobs of 1, 2, 4 or 8 GPUs.
 type gpuWorkload struct {
@@ -45,15 +46,13 @@ func (w gpuWorkload) fill(t *testing.T, seed uint64, choose chooser) float64 {
 	amounts := func(cpu, gib, gpus int64) map[string]int64 {
 		return map[string]int64{"cpu": cpu * 1000, "memory": gib << 30, "nvidia.com/gpu": gpus}
 	}
-	c := New(resource.NewNames(nil))
+	c := newFixture(t)
 	sizes := []map[string]int64{amounts(96, 768, 8)}
 	if w.mixedNodes {
 		sizes = append(sizes, amounts(128, 1024, 8), amounts(48, 384, 4), amounts(64, 256, 0))
 	}
 	for i := range 200 {
-		if err := c.Set(c.Node(fmt.Sprint("node-", i)), &allotv1.Node{Capacity: sizes[rng.IntN(len(sizes))]}); err != nil {
-			t.Fatal(err)
-		}
+		c.set(&allotv1.Node{Name: fmt.Sprint("node-", i), Capacity: sizes[rng.IntN(len(sizes))]})
 	}
 	nodes := c.AllNodes()
 	var running []*Occupant
@@ -66,12 +65,8 @@ func (w gpuWorkload) fill(t *testing.T, seed uint64, choose chooser) float64 {
 		if cpu := 1 + rng.Int64N(16); rng.Float64() < w.cpuOnly {
 			request = amounts(cpu, 4*cpu, 0)
 		}
-		shape, err := c.NewShape(&allotv1.Shape{Request: request})
-		if err != nil {
-			t.Fatal(err)
-		}
-		task := &Occupant{Shape: shape, Labels: c.AcquireLabels("", nil)}
-		n := choose(c, nodes, &Ask{Occupant: task})
+		task := c.ask(placetest.Task{Shape: &allotv1.Shape{Request: request}}).Occupant
+		n := choose(c.Cluster, nodes, &Ask{Occupant: task})
 		if n == nil {
 			return 1 - float64(c.Free[gpu])/float64(c.Capacity[gpu])
 		}

@@ -11,7 +11,7 @@ func Mix(x uint64) uint64 {
 type Hash uint64
 
 // Int adds a number.
-func (h Hash) Int(x int64) Hash { return Hash(Mix(uint64(h)*31 + Mix(uint64(x)+1))) }
+func (h Hash) Int(x int64) Hash { return Hash(Mix(uint64(h)*31 + Mix(uint64(x)) + 1)) }
 
 // Text adds a string.
 func (h Hash) Text(s string) Hash {

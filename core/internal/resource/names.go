@@ -151,12 +151,9 @@ func (n *Names) release(i int) {
 // isAccelerator goes by the names that vendors give their devices. Other extended resources, such as network
 // interfaces, are on ordinary nodes too and must not make them look precious.
 func isAccelerator(name string) bool {
-	_, device, _ := strings.Cut(name, "/")
-	if device == "" {
-		device = name
-	}
-	device = strings.ToLower(device)
-	return strings.Contains(device, "gpu") || slices.ContainsFunc(
+	name = strings.ToLower(name)
+	device := name[strings.IndexByte(name, '/')+1:]
+	return strings.Contains(device, "gpu") || strings.HasPrefix(name, "gpu.") || slices.ContainsFunc(
 		[]string{"tpu", "npu", "xpu", "mig-", "neuron", "gaudi", "ascend"},
 		func(prefix string) bool { return strings.HasPrefix(device, prefix) })
 }
