@@ -8,6 +8,7 @@ const (
 	exitUsage       = 2
 	exitUnreachable = 3
 	exitNotFound    = 4
+	exitWouldEvict  = 5
 )
 
 // exitError is an error with an exit code other than exitFailure.

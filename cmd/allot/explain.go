@@ -12,7 +12,7 @@ import (
 
 func newExplainCommand() *cobra.Command {
 	var namespace string
-	command := newReader(&cobra.Command{
+	r := readerFlags(&cobra.Command{
 		Use:   "explain [NAMESPACE/]NAME",
 		Short: "Say why a job or a pod waits, and what would start it",
 		Long: `Say why a job or a pod waits: what blocks it, its place in line, why reclaim and preemption
@@ -24,7 +24,10 @@ NAME is the name or the id of a job, or of one of its tasks (a pod, on Kubernete
   # By one of its pods
   allot explain train-7-worker-0 -n research`,
 		Args: cobra.ExactArgs(1),
-	}, []string{"text", "json", "yaml"}, func(ctx context.Context, r *reader, args []string) error {
+	}, "core", replyTimeout, textOutputs)
+	r.command.Flags().StringVarP(&namespace, "namespace", "n", "", "the `namespace` in which to look (default: all)")
+	r.command.ValidArgsFunction = r.completion(jobNames)
+	return r.runs(func(ctx context.Context, r *reader, args []string) error {
 		if err := r.choose(); err != nil {
 			return err
 		}
@@ -38,6 +41,4 @@ NAME is the name or the id of a job, or of one of its tasks (a pod, on Kubernete
 		}
 		return r.print(reply, func(v render.View) { v.Explanation(reply) })
 	})
-	command.Flags().StringVarP(&namespace, "namespace", "n", "", "the `namespace` in which to look (default: all)")
-	return command
 }

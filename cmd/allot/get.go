@@ -17,34 +17,33 @@ import (
 // pageSize keeps each hold of the partition's lock short.
 const pageSize = 1000
 
-var listOutputs = []string{"table", "wide", "json", "yaml"}
+var (
+	listOutputs = []string{"table", "wide", "json", "yaml"}
+	textOutputs = []string{"text", "json", "yaml"}
+)
 
 func newGetCommand() *cobra.Command {
 	return group(&cobra.Command{
 		Use:   "get",
-		Short: "List a core's partitions, queues, nodes or jobs",
+		Short: "List a core's partitions, queues, nodes, jobs, tasks or decisions",
 		Example: `  # Who has what
   allot get queues
 
   # Every job, with the whole reason for each wait
   allot get jobs -o wide`,
-	}, newGetPartitionsCommand(), newGetQueuesCommand(), newGetNodesCommand(), newGetJobsCommand())
+	}, newGetPartitionsCommand(), newGetQueuesCommand(), newGetNodesCommand(), newGetJobsCommand(),
+		newGetTasksCommand(), newGetDecisionsCommand())
 }
 
 func newGetPartitionsCommand() *cobra.Command {
-	return newReader(&cobra.Command{
+	return newLister(&cobra.Command{
 		Use:     "partitions [NAME...]",
 		Aliases: []string{"partition"},
 		Short:   "List the partitions, and how each stands with its shim",
 		Example: "  allot get partitions -o wide",
-	}, listOutputs, func(_ context.Context, r *reader, names []string) (err error) {
-		if r.partition != "" {
-			names = append(names, r.partition)
-		}
+	}, partitionNames).runs(func(_ context.Context, r *reader, names []string) (err error) {
 		reply := r.partitions
-		if reply.Partitions, err = named("partition", reply.Partitions, names, func(p *allotv1.PartitionStatus, name string) bool {
-			return p.Name == name
-		}); err != nil {
+		if reply.Partitions, err = r.chosenPartitions(names); err != nil {
 			return err
 		}
 		for _, p := range reply.Partitions {
@@ -57,15 +56,16 @@ func newGetPartitionsCommand() *cobra.Command {
 }
 
 func newGetQueuesCommand() *cobra.Command {
-	return newReader(&cobra.Command{
+	r := newLister(&cobra.Command{
 		Use:     "queues [PATH...]",
-		Aliases: []string{"queue", "q"},
-		Short:   "Show the queue tree, with usage against guarantee and max",
+		Aliases: queueAliases,
+		Short:   "Show the queue tree, with usage against fair share, guarantee and max",
 		Example: `  allot get queues
 
   # One queue and those below it, with every resource and its demand
   allot get queue research -o wide`,
-	}, listOutputs, func(ctx context.Context, r *reader, paths []string) error {
+	}, queuePaths)
+	return r.runs(func(ctx context.Context, r *reader, paths []string) error {
 		if err := r.choose(); err != nil {
 			return err
 		}
@@ -73,9 +73,7 @@ func newGetQueuesCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if reply.Queues, err = named("queue", reply.Queues, paths, func(q *allotv1.QueueStatus, path string) bool {
-			return below(q.Path, path)
-		}); err != nil {
+		if reply.Queues, err = subtrees(reply.Queues, paths); err != nil {
 			return err
 		}
 		return r.print(reply, func(v render.View) { v.Queues(reply.Queues, r.status.Capacity) })
@@ -83,69 +81,156 @@ func newGetQueuesCommand() *cobra.Command {
 }
 
 func newGetNodesCommand() *cobra.Command {
-	return newReader(&cobra.Command{
+	r := newLister(&cobra.Command{
 		Use:     "nodes [NAME...]",
-		Aliases: []string{"node", "no"},
+		Aliases: nodeAliases,
 		Short:   "List the nodes, with what is in use on each",
-		Example: `  allot get nodes
+		Example: `  allot get nodes -l topology.kubernetes.io/zone=west-1
   allot get node gpu-17 -o yaml`,
-	}, listOutputs, func(ctx context.Context, r *reader, names []string) error {
-		reply, err := allPages(r, func(token string) (*allotv1.ListNodesResponse, error) {
-			return r.client.ListNodes(ctx, &allotv1.ListNodesRequest{Partition: r.partition, PageSize: pageSize, PageToken: token})
-		})
+	}, nodeNames)
+	labels := r.command.Flags().StringToStringP("selector", "l", nil, "only the nodes with all of these labels, as `key=value,...`")
+	return r.runs(func(ctx context.Context, r *reader, names []string) error {
+		reply, err := r.listNodes(ctx, *labels)
 		if err != nil {
 			return err
 		}
 		reply.NextPageToken = ""
-		if reply.Nodes, err = named("node", reply.Nodes, names, func(n *allotv1.NodeStatus, name string) bool {
-			return n.GetNode().GetName() == name
-		}); err != nil {
+		if reply.Nodes, err = named("node", reply.Nodes, names, isNode); err != nil {
 			return err
 		}
 		return r.printList(reply, "nodes", len(reply.Nodes), func(v render.View) { v.Nodes(reply.Nodes) })
 	})
 }
 
+func (r *reader) listNodes(ctx context.Context, labels map[string]string) (*allotv1.ListNodesResponse, error) {
+	return allPages(r, func(token string) (*allotv1.ListNodesResponse, error) {
+		return r.client.ListNodes(ctx, &allotv1.ListNodesRequest{Partition: r.partition, PageSize: pageSize, PageToken: token, Labels: labels})
+	})
+}
+
 func newGetJobsCommand() *cobra.Command {
-	var namespace, queue string
-	var waiting bool
-	command := newReader(&cobra.Command{
+	r := newLister(&cobra.Command{
 		Use:     "jobs [NAME...]",
-		Aliases: []string{"job"},
+		Aliases: jobAliases,
 		Short:   "List the jobs, and what each waits for",
 		Example: `  allot get jobs
 
   # What waits in one queue and below it, with the whole reason
   allot get jobs --queue research --waiting -o wide`,
-	}, listOutputs, func(ctx context.Context, r *reader, names []string) error {
-		reply, err := allPages(r, func(token string) (*allotv1.ListJobsResponse, error) {
-			return r.client.ListJobs(ctx, &allotv1.ListJobsRequest{Partition: r.partition, PageSize: pageSize, PageToken: token})
+	}, jobNames)
+	namespace, queue := r.namespaceFlags("jobs"), r.queueFlag("jobs")
+	waiting := r.command.Flags().Bool("waiting", false, "only the jobs that wait")
+	return r.runs(func(ctx context.Context, r *reader, names []string) error {
+		reply, err := r.listJobs(ctx, &allotv1.ListJobsRequest{Namespace: *namespace, Queue: *queue, Waiting: *waiting, Names: names})
+		if err != nil {
+			return err
+		}
+		return r.printList(reply, "jobs", len(reply.Jobs), func(v render.View) { v.Jobs(reply.Jobs) })
+	})
+}
+
+// listJobs fails unless each of the request's names is found.
+func (r *reader) listJobs(ctx context.Context, request *allotv1.ListJobsRequest) (*allotv1.ListJobsResponse, error) {
+	reply, err := allPages(r, func(token string) (*allotv1.ListJobsResponse, error) {
+		request.Partition, request.PageSize, request.PageToken = r.partition, pageSize, token
+		return r.client.ListJobs(ctx, request)
+	})
+	if err != nil {
+		return nil, err
+	}
+	reply.NextPageToken = ""
+	reply.Jobs, err = named("job", reply.Jobs, request.Names, isJob)
+	return reply, err
+}
+
+// jobID returns the id of the one job with a name, or nothing for no name.
+func (r *reader) jobID(ctx context.Context, namespace, name string) (string, error) {
+	if name == "" {
+		return "", nil
+	}
+	reply, err := r.listJobs(ctx, &allotv1.ListJobsRequest{Namespace: namespace, Names: []string{name}})
+	if err != nil {
+		return "", err
+	}
+	if jobs := reply.Jobs; len(jobs) > 1 {
+		return "", fmt.Errorf("%d jobs are called %q; give the namespace or the id of one, such as %q or %q",
+			len(jobs), name, render.JobName(jobs[0].Job), jobs[0].Job.GetId())
+	}
+	return reply.Jobs[0].Job.GetId(), nil
+}
+
+func newGetTasksCommand() *cobra.Command {
+	r := newLister(&cobra.Command{
+		Use:     "tasks [NAME...]",
+		Aliases: taskAliases,
+		Short:   "List the tasks (pods, on Kubernetes), other schedulers' included",
+		Example: `  allot get tasks --job research/train-7
+
+  # Who is on a node
+  allot get tasks --node gpu-17`,
+	}, nil)
+	namespace, queue, job := r.namespaceFlags("tasks"), r.queueFlag("tasks"), r.jobFlag("tasks")
+	node := r.command.Flags().String("node", "", "only the tasks on the node with this `name`")
+	r.completeFlag("node", nodeNames)
+	state := choiceFlag(r.command, "state", "", "only the tasks in this state", "all", "waiting", "binding", "running", "terminating")
+	return r.runs(func(ctx context.Context, r *reader, names []string) error {
+		id, err := r.jobID(ctx, *namespace, *job)
+		if err != nil {
+			return err
+		}
+		reply, err := allPages(r, func(token string) (*allotv1.ListTasksResponse, error) {
+			return r.client.ListTasks(ctx, &allotv1.ListTasksRequest{
+				Partition: r.partition, PageSize: pageSize, PageToken: token, Namespace: *namespace, Queue: *queue, Job: id, Node: *node,
+				State: allotv1.TaskState(allotv1.TaskState_value["TASK_STATE_"+strings.ToUpper(*state)]), Names: names,
+			})
 		})
 		if err != nil {
 			return err
 		}
 		reply.NextPageToken = ""
-		reply.Jobs = slices.DeleteFunc(reply.Jobs, func(j *allotv1.JobStatus) bool {
-			return namespace != "" && j.GetJob().GetNamespace() != namespace ||
-				queue != "" && !below(j.Queue, queue) ||
-				waiting && j.WaitingTasks == 0 && j.Reason == nil
-		})
-		if reply.Jobs, err = named("job", reply.Jobs, names, func(j *allotv1.JobStatus, name string) bool {
-			return name == j.GetJob().GetName() || name == j.GetJob().GetId() || name == render.JobName(j.Job)
-		}); err != nil {
+		if reply.Tasks, err = named("task", reply.Tasks, names, isTask); err != nil {
 			return err
 		}
-		return r.printList(reply, "jobs", len(reply.Jobs), func(v render.View) { v.Jobs(reply.Jobs) })
+		return r.printList(reply, "tasks", len(reply.Tasks), func(v render.View) { v.Tasks(reply.Tasks) })
 	})
-	flags := command.Flags()
-	flags.StringVarP(&namespace, "namespace", "n", "", "only the jobs of this `namespace`")
-	flags.BoolP("all-namespaces", "A", true, "the jobs of every namespace")
-	flags.StringVarP(&queue, "queue", "q", "", "only the jobs in the queue with this `path`, or below it")
-	flags.BoolVar(&waiting, "waiting", false, "only the jobs that wait")
-	return command
 }
 
-func below(path, top string) bool { return path == top || strings.HasPrefix(path, top+".") }
+func newGetDecisionsCommand() *cobra.Command {
+	r := newLister(&cobra.Command{
+		Use:     "decisions",
+		Aliases: decisionAliases,
+		Short:   "List the latest decisions, the oldest first",
+		Example: `  allot get decisions
+
+  # Who lost work, and who gained
+  allot get decisions --kind evict`,
+		Args: cobra.NoArgs,
+	}, nil)
+	queue, job, kinds := r.queueFlag("decisions"), r.jobFlag("decisions"), r.kindFlag()
+	limit := r.command.Flags().Int32("limit", 50, "the most to list, up to 5000")
+	return r.runs(func(ctx context.Context, r *reader, _ []string) error {
+		if *limit < 1 || *limit > 5000 {
+			return exitError{fmt.Errorf("--limit is %d, and must be from 1 to 5000", *limit), exitUsage}
+		}
+		if err := r.choose(); err != nil {
+			return err
+		}
+		id, err := r.jobID(ctx, "", *job)
+		if err != nil {
+			return err
+		}
+		reply, err := r.client.ListDecisions(ctx, &allotv1.ListDecisionsRequest{
+			Partition: r.partition, PageSize: *limit, Queue: *queue, Job: id, Kinds: kinds(),
+		})
+		if err != nil {
+			return err
+		}
+		return r.printList(reply, "decisions", len(reply.Decisions), func(v render.View) {
+			slices.Reverse(reply.Decisions)
+			v.Decisions(reply.Decisions)
+		})
+	})
+}
 
 // allPages joins the pages of a list in the chosen partition. Its revision is the last page's.
 func allPages[Page interface {
@@ -162,18 +247,6 @@ func allPages[Page interface {
 		}
 	}
 	return all, err
-}
-
-// named keeps the items that match any of names, each of which must match some. With no names it keeps all.
-func named[T any](kind string, items []T, names []string, matches func(T, string) bool) ([]T, error) {
-	for _, name := range names {
-		if !slices.ContainsFunc(items, func(item T) bool { return matches(item, name) }) {
-			return nil, exitError{fmt.Errorf("there is no %s %q", kind, name), exitNotFound}
-		}
-	}
-	return slices.DeleteFunc(items, func(item T) bool {
-		return len(names) > 0 && !slices.ContainsFunc(names, func(name string) bool { return matches(item, name) })
-	}), nil
 }
 
 // printList says so when there is nothing to draw, on the error stream as kubectl does.

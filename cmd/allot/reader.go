@@ -33,36 +33,64 @@ type reader struct {
 	status     *allotv1.PartitionStatus
 }
 
-// newReader gives command the flags of a query, and makes it connect and then call read.
+// newReader gives command the flags of a query, and makes it connect and then call read. With no outputs there is no
+// flag to choose one.
 func newReader(command *cobra.Command, outputs []string, read func(ctx context.Context, r *reader, args []string) error) *cobra.Command {
-	r := &reader{command: command, route: routeFlags(command, "core"), output: choiceFlag(command, "output", "o", "form of the output", outputs...)}
-	flags := command.Flags()
-	flags.StringVarP(&r.partition, "partition", "p", "", "`name` of the partition (default: the only one, or else \"default\")")
-	flags.DurationVar(&r.timeout, "timeout", 10*time.Second, "how long to wait for each reply")
-	command.ValidArgsFunction = cobra.NoFileCompletions
-	command.RunE = func(_ *cobra.Command, args []string) error {
-		connection, err := r.route.open(command.Context(), grpc.WithUnaryInterceptor(r.call))
-		if err != nil {
-			return err
-		}
-		defer connection.Close()
-		r.client = allotv1.NewQueryServiceClient(connection)
-		if r.partitions, err = r.client.ListPartitions(command.Context(), &allotv1.ListPartitionsRequest{}); err != nil {
-			return err
-		}
-		if r.partitions.ConfigError != "" {
-			r.warn("the core refused its configuration file, and keeps the last good one: " + r.partitions.ConfigError)
-		}
-		return read(command.Context(), r, args)
-	}
-	return command
+	return readerFlags(command, "core", replyTimeout, outputs).runs(read)
 }
 
-// call bounds each call, and turns its failure into words and an exit code.
+// replyTimeout is the default for commands whose every call is quick.
+const replyTimeout = 10 * time.Second
+
+// readerFlags gives command the flags of a query. The one for the core's address is called flag.
+func readerFlags(command *cobra.Command, flag string, timeout time.Duration, outputs []string) *reader {
+	r := &reader{command: command, route: routeFlags(command, flag), output: new(string)}
+	if len(outputs) > 0 {
+		r.output = choiceFlag(command, "output", "o", "form of the output", outputs...)
+	}
+	flags := command.Flags()
+	flags.StringVarP(&r.partition, "partition", "p", "", "`name` of the partition (default: the only one, or else \"default\")")
+	flags.DurationVar(&r.timeout, "timeout", timeout, "how long to wait for each reply")
+	r.completeFlag("partition", partitionNames)
+	return r
+}
+
+// runs makes the reader's command connect and then call read.
+func (r *reader) runs(read func(ctx context.Context, r *reader, args []string) error) *cobra.Command {
+	if r.command.ValidArgsFunction == nil {
+		r.command.ValidArgsFunction = cobra.NoFileCompletions
+	}
+	r.command.RunE = func(command *cobra.Command, args []string) error {
+		return r.connected(command.Context(), func() error { return read(command.Context(), r, args) })
+	}
+	return r.command
+}
+
+// connected calls read while there is a connection.
+func (r *reader) connected(ctx context.Context, read func() error) error {
+	connection, err := r.route.open(ctx, grpc.WithUnaryInterceptor(r.call))
+	if err != nil {
+		return err
+	}
+	defer connection.Close()
+	r.client = allotv1.NewQueryServiceClient(connection)
+	if r.partitions, err = r.client.ListPartitions(ctx, &allotv1.ListPartitionsRequest{}); err != nil {
+		return err
+	}
+	r.warnOfConfig(r.partitions.ConfigError)
+	return read()
+}
+
+// call bounds each call that is not a stream.
 func (r *reader) call(ctx context.Context, method string, request, reply any, c *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
 	ctx, cancel := context.WithTimeout(ctx, r.timeout)
 	defer cancel()
-	failure := status.Convert(invoke(ctx, method, request, reply, c, options...))
+	return r.failure(invoke(ctx, method, request, reply, c, options...))
+}
+
+// failure turns the status of a call into words and an exit code.
+func (r *reader) failure(err error) error {
+	failure := status.Convert(err)
 	cause := failure.Message()
 	switch failure.Code() {
 	case codes.OK:
@@ -85,24 +113,37 @@ func (r *reader) choose() error {
 		r.partition = all[0].Name
 	}
 	r.partition = cmp.Or(r.partition, allotv1.DefaultPartition)
-	var names []string
-	for _, p := range all {
-		names = append(names, p.Name)
-	}
+	names := each(all, (*allotv1.PartitionStatus).GetName)
 	i := slices.Index(names, r.partition)
 	if i < 0 {
 		return exitError{fmt.Errorf("there is no partition %q; choose one of %q with --partition", r.partition, names), exitNotFound}
 	}
-	switch r.status = all[i]; r.status.Session {
-	case allotv1.SessionState_SESSION_STATE_DISCONNECTED:
-		r.warn(fmt.Sprintf("no shim is connected to partition %q, so nothing is scheduled and this may be out of date", r.partition))
-	case allotv1.SessionState_SESSION_STATE_SYNCING:
-		r.warn(fmt.Sprintf("partition %q is still receiving its shim's snapshot, so this is only a part", r.partition))
-	}
-	for _, warning := range r.status.Warnings {
-		r.warn(term.Text(warning))
-	}
+	r.note(all[i])
 	return nil
+}
+
+// note keeps the partition's status, and warns of what is new in it.
+func (r *reader) note(p *allotv1.PartitionStatus) {
+	before := r.status
+	if r.status = p; p.Session != before.GetSession() {
+		switch p.Session {
+		case allotv1.SessionState_SESSION_STATE_DISCONNECTED:
+			r.warn(fmt.Sprintf("no shim is connected to partition %q, so nothing is scheduled and this may be out of date", p.Name))
+		case allotv1.SessionState_SESSION_STATE_SYNCING:
+			r.warn(fmt.Sprintf("partition %q is still receiving its shim's snapshot, so this is only a part", p.Name))
+		}
+	}
+	for _, warning := range p.Warnings {
+		if !slices.Contains(before.GetWarnings(), warning) {
+			r.warn(term.Text(warning))
+		}
+	}
+}
+
+func (r *reader) warnOfConfig(refusal string) {
+	if refusal != "" {
+		r.warn("the core refused its configuration file, and keeps the last good one: " + refusal)
+	}
 }
 
 func (r *reader) warn(text string) {

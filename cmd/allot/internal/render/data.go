@@ -17,6 +17,11 @@ func JSON(reply proto.Message) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	return IndentJSON(compact)
+}
+
+// IndentJSON lays JSON out for a terminal.
+func IndentJSON(compact []byte) ([]byte, error) {
 	// JSON lets a string hold controls above U+001F as they are, and a terminal obeys some of them.
 	var safe, indented bytes.Buffer
 	for _, r := range string(compact) {

@@ -118,3 +118,52 @@ func jobStatus(j *allotv1.JobStatus) term.Span {
 		return term.Faint.Of("idle")
 	}
 }
+
+// Tasks lists tasks by namespace and name.
+func (v View) Tasks(tasks []*allotv1.TaskStatus) {
+	byName := func(a, b *allotv1.TaskStatus) int {
+		return cmp.Or(cmp.Compare(a.Task.GetNamespace(), b.Task.GetNamespace()), cmp.Compare(a.Task.GetName(), b.Task.GetName()))
+	}
+	var rows [][]term.Span
+	for _, t := range slices.SortedStableFunc(slices.Values(tasks), byName) {
+		task := t.GetTask()
+		var notes []string
+		for note, applies := range map[string]bool{"foreign": task.GetJob() == "", "leader": task.GetLeader(), "protected": task.GetProtected()} {
+			if applies {
+				notes = append(notes, note)
+			}
+		}
+		slices.Sort(notes)
+		rows = append(rows, []term.Span{
+			plain(task.GetNamespace()), plain(cmp.Or(task.GetName(), task.GetId())), taskStatus(t), plain(task.GetNode()),
+			plain(v.age(task.GetStartedMs())), plain(amounts(t.Request)), plain(strings.Join(notes, ", ")),
+			plain(task.GetRole()), plain(task.GetJob()), plain(task.GetId()),
+		})
+	}
+	v.table("NAMESPACE NAME STATUS NODE RUNTIME REQUEST NOTES", "ROLE JOB ID", rows)
+}
+
+func taskStatus(t *allotv1.TaskStatus) term.Span {
+	switch state := t.GetTask().GetState(); {
+	case t.Evicting:
+		return term.Red.Of("evicting")
+	case state == allotv1.TaskState_TASK_STATE_RUNNING:
+		return term.Green.Of(word(state))
+	default:
+		return term.Yellow.Of(word(state))
+	}
+}
+
+// Decisions lists decisions in the order given.
+func (v View) Decisions(records []*allotv1.DecisionRecord) {
+	var rows [][]term.Span
+	for _, r := range records {
+		plan := r.GetDecision().GetEvict()
+		what := plain(decision(r.GetDecision(), plan.GetClaimant()))
+		if plan != nil {
+			what = term.Red.Of(what.Text + " Victims: " + distinct(slices.Clone(r.VictimJobNames)) + ".")
+		}
+		rows = append(rows, []term.Span{plain(v.age(r.TimeMs)), plain(r.JobName), plain(r.Queue), what})
+	}
+	v.table("AGE JOB QUEUE DECISION", "", rows)
+}

@@ -27,7 +27,7 @@ func (v View) Queues(queues []*allotv1.QueueStatus, capacity map[string]int64) {
 	for _, q := range tops {
 		t.add(q, cmp.Or(q.Path, "(root)"), "")
 	}
-	v.table("QUEUE STATUS WEIGHT SHARE RUNNING WAITING RESOURCE USED GUARANTEED MAX USAGE", "HELD DEMAND JOBS ORIGIN", t.rows)
+	v.table("QUEUE STATUS WEIGHT SHARE RUNNING WAITING RESOURCE USED FAIR GUARANTEED MAX USAGE", "HELD DEMAND JOBS ORIGIN", t.rows)
 }
 
 type tree struct {
@@ -68,12 +68,12 @@ func (t *tree) add(q *allotv1.QueueStatus, label, stem string) {
 	}
 }
 
-// resources picks those that the queue's settings name and the one of which it uses most, or all if the view is wide.
+// resources picks those that the queue's settings name and the one of which it has or is due most, or all if the view is wide.
 // There is always one, which is empty for a queue with nothing to show.
 func (t *tree) resources(q *allotv1.QueueStatus) []string {
 	all := resourcesOf(q.Usage, q.Held, q.Demand, q.Guaranteed, q.Max)
 	part := func(resource string) float64 {
-		return float64(q.Usage[resource]) / float64(max(t.capacity[resource], 1))
+		return float64(max(q.Usage[resource], q.FairShare[resource])) / float64(max(t.capacity[resource], 1))
 	}
 	var dominant string
 	for _, resource := range all {
@@ -98,7 +98,7 @@ func (t *tree) resources(q *allotv1.QueueStatus) []string {
 
 func (t *tree) cells(q *allotv1.QueueStatus, resource string) []term.Span {
 	if resource == "" {
-		return make([]term.Span, 7)
+		return make([]term.Span, 8)
 	}
 	stated := func(all map[string]int64) term.Span {
 		if n, ok := all[resource]; ok {
@@ -115,7 +115,11 @@ func (t *tree) cells(q *allotv1.QueueStatus, resource string) []term.Span {
 	if limit > 0 {
 		bar = gauge(used, limit, 10, fmt.Sprintf("%3d%%", int64(100*float64(used)/float64(limit))))
 	}
-	return []term.Span{plain(resource), plain(amount(resource, used)), stated(q.Guaranteed), stated(q.Max), bar, stated(q.Held), stated(q.Demand)}
+	var fair term.Span
+	if q.Path != "" {
+		fair = plain(about(resource, q.FairShare[resource]))
+	}
+	return []term.Span{plain(resource), plain(amount(resource, used)), fair, stated(q.Guaranteed), stated(q.Max), bar, stated(q.Held), stated(q.Demand)}
 }
 
 func queueStatus(q *allotv1.QueueStatus) term.Span {

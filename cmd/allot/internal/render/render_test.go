@@ -4,6 +4,7 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -30,6 +31,9 @@ func views() map[string]fixture {
 		queues     allotv1.ListQueuesResponse
 		nodes      allotv1.ListNodesResponse
 		jobs       allotv1.ListJobsResponse
+		tasks      allotv1.ListTasksResponse
+		decisions  allotv1.ListDecisionsResponse
+		whatIf     allotv1.WhatIfResponse
 		story      allotv1.ExplainResponse
 	)
 	return map[string]fixture{
@@ -37,6 +41,9 @@ func views() map[string]fixture {
 		"queues":     {&queues, func(v View) { v.Queues(queues.Queues, queues.Queues[0].Max) }},
 		"nodes":      {&nodes, func(v View) { v.Nodes(nodes.Nodes) }},
 		"jobs":       {&jobs, func(v View) { v.Jobs(jobs.Jobs) }},
+		"tasks":      {&tasks, func(v View) { v.Tasks(tasks.Tasks) }},
+		"decisions":  {&decisions, func(v View) { v.Decisions(decisions.Decisions) }},
+		"whatif":     {&whatIf, func(v View) { v.WhatIf("default", 360_000, &whatIf) }},
 		"explain":    {&story, func(v View) { v.Explanation(&story) }},
 	}
 }
@@ -59,7 +66,7 @@ func TestRepliesAreShown(t *testing.T) {
 			v := View{Screen: term.NewScreen(&got), NowMS: 3_600_000}
 			v.Columns = 100
 			view.draw(v)
-			if v.Wide = name != "explain"; v.Wide {
+			if v.Wide = !slices.Contains([]string{"explain", "decisions", "whatif"}, name); v.Wide {
 				v.Line()
 				view.draw(v)
 			}

@@ -82,6 +82,14 @@ func amount(resource string, n int64) string {
 	return fmt.Sprintf("%.1f%ci", value, "MGTPE"[unit])
 }
 
+// about is for an amount that was worked out and not counted, whose thousandths of a core mean nothing.
+func about(resource string, n int64) string {
+	if resource == allotv1.CPU && n > 1000 {
+		n = (n + 50) / 100 * 100
+	}
+	return amount(resource, n)
+}
+
 // amounts leaves out what is zero.
 func amounts(all map[string]int64) string {
 	var parts []string

@@ -1,8 +1,10 @@
 package term
 
 import (
+	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"golang.org/x/term"
@@ -39,6 +41,7 @@ type Screen struct {
 	Columns int
 
 	out  io.Writer
+	rows int // zero unless out is a terminal that moves its cursor
 	text strings.Builder
 }
 
@@ -46,8 +49,10 @@ type Screen struct {
 func NewScreen(out io.Writer) *Screen {
 	s := &Screen{out: out}
 	if file, ok := out.(*os.File); ok {
-		if columns, _, err := term.GetSize(int(file.Fd())); err == nil {
-			s.Colour = os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+		if columns, rows, err := term.GetSize(int(file.Fd())); err == nil {
+			if os.Getenv("TERM") != "dumb" {
+				s.Colour, s.rows = os.Getenv("NO_COLOR") == "", rows
+			}
 			s.Columns = min(columns, 120)
 		}
 	}
@@ -59,6 +64,27 @@ func (s *Screen) Flush() error {
 	defer s.text.Reset()
 	_, err := io.WriteString(s.out, s.text.String())
 	return err
+}
+
+// Frame makes what has been gathered replace what a terminal shows, cut to its height. Elsewhere it is set off from
+// what follows by an empty line.
+func (s *Screen) Frame() {
+	if s.rows < 3 {
+		s.Line()
+		return
+	}
+	lines := slices.Collect(strings.Lines(s.text.String()))
+	s.text.Reset()
+	// Clearing after each line, and not before all, keeps the screen from flickering.
+	s.text.WriteString("\x1b[H")
+	for i, line := range lines {
+		if i == s.rows-2 && len(lines) > i+1 {
+			fmt.Fprintf(&s.text, "(%d more lines)\x1b[K\n", len(lines)-i)
+			break
+		}
+		s.text.WriteString(strings.TrimSuffix(line, "\n") + "\x1b[K\n")
+	}
+	s.text.WriteString("\x1b[J")
 }
 
 // Line adds one line.

@@ -1,0 +1,194 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/allot-scheduler/allot/cmd/allot/internal/render"
+	"github.com/allot-scheduler/allot/cmd/allot/internal/term"
+	"github.com/allot-scheduler/allot/core/config"
+	"github.com/allot-scheduler/allot/internal/yamlfile"
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+// trialTimeout leaves a core the time to copy a large partition and schedule it.
+const trialTimeout = 2 * time.Minute
+
+// trial is a reader that asks what would happen.
+type trial struct {
+	*reader
+	horizon         time.Duration
+	failOnEvictions bool
+	evicted         int64
+}
+
+func trialFlags(r *reader) *trial {
+	t := &trial{reader: r}
+	r.command.Flags().DurationVar(&t.horizon, "horizon", 6*time.Minute, "how far to look ahead, so that delays before a reclaim pass")
+	r.command.Flags().BoolVar(&t.failOnEvictions, "fail-on-evictions", false, "exit with 5 if any task would be evicted")
+	return t
+}
+
+// try asks one question of the chosen partition, and prints the answer.
+func (t *trial) try(ctx context.Context, request *allotv1.WhatIfRequest) error {
+	if t.horizon < time.Millisecond || t.horizon > 24*time.Hour {
+		return exitError{fmt.Errorf("--horizon is %s, and must be from 1ms to 24h", t.horizon), exitUsage}
+	}
+	if err := t.choose(); err != nil {
+		return err
+	}
+	request.Partition, request.HorizonMs = t.partition, t.horizon.Milliseconds()
+	reply, err := t.client.WhatIf(ctx, request)
+	if err != nil {
+		return err
+	}
+	for _, warning := range reply.Warnings {
+		if !slices.Contains(t.status.Warnings, warning) {
+			t.warn("after the change: " + term.Text(warning))
+		}
+	}
+	t.evicted += reply.EvictedTasks
+	return t.print(reply, func(v render.View) { v.WhatIf(t.partition, request.HorizonMs, reply) })
+}
+
+func (t *trial) verdict() error {
+	if t.failOnEvictions && t.evicted > 0 {
+		return exitError{fmt.Errorf("tasks would be evicted: %d", t.evicted), exitWouldEvict}
+	}
+	return nil
+}
+
+func newWhatIfCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:     "what-if",
+		Aliases: []string{"whatif"},
+		Short:   "See what would start, be evicted and wait after a change",
+		Long: `Make changes on a copy of a core's state, run the scheduler there, and show what would start, be evicted
+and wait. The core is not changed. On the copy no task ends by itself, and no evicted task is replaced.`,
+		Example: `  # Four more nodes like this one
+  allot what-if --add-nodes gpu-17=4
+
+  # A rack goes for repair
+  allot what-if --remove-nodes gpu-17,gpu-18
+
+  # Would this gang start, and at whose cost?
+  allot what-if --submit 16 --request cpu=8,memory=64Gi,nvidia.com/gpu=1 --queue research.vision --gang
+
+  # Another configuration, with more nodes
+  allot what-if --config proposed.yaml --add-nodes gpu-17=4`,
+		Args: cobra.NoArgs,
+	}
+	t, flags := trialFlags(readerFlags(command, "core", trialTimeout, listOutputs)), command.Flags()
+	file := flags.String("config", "", "`file` of another configuration")
+	remove := flags.StringSlice("remove-nodes", nil, "`names` of nodes to take away")
+	add := flags.StringSlice("add-nodes", nil, "nodes to add, as `NAME=COUNT` of a present one to copy")
+	job := newJobFlags(t.reader)
+	t.completeFlag("remove-nodes", nodeNames)
+	t.completeFlag("add-nodes", nodeNames)
+	command.ValidArgsFunction = cobra.NoFileCompletions
+	command.RunE = func(*cobra.Command, []string) (err error) {
+		request := &allotv1.WhatIfRequest{RemoveNodes: *remove}
+		if request.AddNodes, err = newNodes(*add); err != nil {
+			return exitError{err, exitUsage}
+		}
+		if request.Submit, err = job(); err != nil {
+			return exitError{err, exitUsage}
+		}
+		if request.Config, err = configText(*file); err != nil {
+			return err
+		}
+		return t.connected(command.Context(), func() error {
+			if err := t.try(command.Context(), request); err != nil {
+				return err
+			}
+			return t.verdict()
+		})
+	}
+	return command
+}
+
+// configText checks a file here, so that an error names it.
+func configText(file string) (string, error) {
+	if file == "" {
+		return "", nil
+	}
+	cfg, err := config.Load(file)
+	if err != nil {
+		return "", err
+	}
+	text, err := config.Marshal(cfg)
+	return string(text), err
+}
+
+func newNodes(values []string) (nodes []*allotv1.NewNodes, _ error) {
+	for _, value := range values {
+		like, text, _ := strings.Cut(value, "=")
+		count, err := strconv.ParseInt(strings.TrimSpace(text), 10, 32)
+		if like = strings.TrimSpace(like); err != nil || count < 1 || like == "" {
+			return nil, fmt.Errorf("--add-nodes %q: expected the name of a node and a count, such as gpu-17=4", value)
+		}
+		nodes = append(nodes, &allotv1.NewNodes{Count: int32(count), Model: &allotv1.NewNodes_Like{Like: like}})
+	}
+	return nodes, nil
+}
+
+// newJobFlags adds the flags that describe a job. Call the result once the command runs.
+func newJobFlags(r *reader) func() ([]*allotv1.NewJob, error) {
+	flags := r.command.Flags()
+	job, tasks := &allotv1.Job{Id: "what-if", Name: "what-if"}, &allotv1.NewTasks{Shape: &allotv1.Shape{}}
+	flags.Int32Var(&tasks.Count, "submit", 0, "submit a job with this `number` of tasks")
+	request := flags.StringToString("request", nil, "what each of its tasks asks, as `cpu=8,memory=64Gi`")
+	flags.StringVarP(&job.Queue, "queue", "q", "", "`path` of its queue (default: its namespace's)")
+	flags.StringVarP(&job.Namespace, "namespace", "n", "default", "its `namespace`")
+	flags.Int32Var(&job.Priority, "priority", 0, "its priority")
+	gang := flags.Bool("gang", false, "its tasks start all together, or none")
+	selector := flags.StringToString("node-selector", nil, "the labels that its nodes must have, as `key=value,...`")
+	tolerate := flags.StringSlice("tolerate", nil, "`keys` of the taints that it tolerates")
+	r.completeFlag("queue", queuePaths)
+	return func() (_ []*allotv1.NewJob, err error) {
+		describing := []string{"submit", "request", "queue", "namespace", "priority", "gang", "node-selector", "tolerate"}
+		if !slices.ContainsFunc(describing, flags.Changed) {
+			return nil, nil
+		}
+		if tasks.Count < 1 || len(*request) == 0 {
+			return nil, errors.New("a job needs a number of tasks and a size, such as --submit 16 --request cpu=8,memory=64Gi")
+		}
+		if *gang {
+			job.MinMembers = tasks.Count
+		}
+		shape := tasks.Shape
+		if shape.Request, err = parseAmounts("--request", *request); err != nil {
+			return nil, err
+		}
+		for _, key := range slices.Sorted(maps.Keys(*selector)) {
+			has := &allotv1.Requirement{Key: key, Operator: allotv1.Operator_OPERATOR_IN, Values: []string{(*selector)[key]}}
+			shape.NodeRules = append(shape.NodeRules, &allotv1.NodeRule{
+				AnyOf: []*allotv1.Selector{{Requirements: []*allotv1.Requirement{has}}}, Origin: "node selector " + key,
+			})
+		}
+		for _, key := range *tolerate {
+			shape.Tolerations = append(shape.Tolerations, &allotv1.Toleration{Key: key, Operator: allotv1.Operator_OPERATOR_EXISTS})
+		}
+		return []*allotv1.NewJob{{Job: job, Tasks: []*allotv1.NewTasks{tasks}}}, nil
+	}
+}
+
+// parseAmounts reads quantities as a file's are read, so that the same slips are caught.
+func parseAmounts(flag string, texts map[string]string) (yamlfile.Amounts, error) {
+	data, err := json.Marshal(texts)
+	if err != nil {
+		return nil, err
+	}
+	var amounts yamlfile.Amounts
+	err = yamlfile.Decode(flag, data, &amounts)
+	return amounts, err
+}

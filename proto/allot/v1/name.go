@@ -1,0 +1,27 @@
+package allotv1
+
+import "strings"
+
+// Named is a job or a task.
+type Named interface {
+	GetId() string
+	GetNamespace() string
+	GetName() string
+}
+
+// Called reports whether text is an object's id, its name, or its namespace and name with a slash between.
+func Called(object Named, text string) bool {
+	name := object.GetName()
+	if text == object.GetId() || text == name {
+		return text != ""
+	}
+	rest, found := strings.CutPrefix(text, object.GetNamespace())
+	return found && name != "" && strings.HasPrefix(rest, "/") && rest[1:] == name
+}
+
+// QueueUnder reports whether the queue with a path is the one at top or below it. Every queue is below the root, whose
+// path is empty. A draining queue counts as the one that its jobs name: "a.b (removed)" is under "a.b".
+func QueueUnder(path, top string) bool {
+	rest, found := strings.CutPrefix(path, top)
+	return found && (top == "" || rest == "" || rest[0] == '.' || strings.HasPrefix(rest, " ("))
+}
