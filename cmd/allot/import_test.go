@@ -12,7 +12,7 @@ func TestImportWritesAConfigurationWithItsNotesAsText(t *testing.T) {
 	if err := os.WriteFile(source, []byte(queues), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	written := expectRun(t, "import "+source, 0, `# differs: root.labs: the property \x1b[2J\npaused`, "\ndiffers: root.labs", "name: labs")
+	written := expectRun(t, "import "+source, 0, `# differs: root.labs: the property \x1b[2J\npaused`, "true paused: placementrules", "name: labs")
 	if err := os.WriteFile(result, []byte(written), 0o600); err != nil {
 		t.Fatal(err)
 	}

@@ -94,6 +94,7 @@ func TestBadInputNamesItsCause(t *testing.T) {
 	for want, input := range map[string]string{
 		"the file is empty":                    "# nothing\n",
 		"the input has only Pod (v1)":          object("v1", "Pod", "p", ""),
+		`no API server takes "COHORT"`:         kueue("COHORT", "a", ""),
 		"an Allot configuration already":       "{apiVersion: allot.dev/v1, partitions: []}",
 		"both Volcano and Kueue":               volcanoQueue("a", "") + kueue("Cohort", "a", ""),
 		"in.yaml:2: kind: the key is repeated": "kind: Queue\nkind: Queue\n",

@@ -3,6 +3,7 @@ package importer
 import (
 	"cmp"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -11,6 +12,14 @@ import (
 
 // bareQueues is the kind given to a queues.yaml that is in no ConfigMap.
 const bareQueues = "queues.yaml"
+
+var kindForm = regexp.MustCompile(`^[A-Z][A-Za-z0-9]*$`)
+
+// misspelt catches a kind that would otherwise be skipped, and its queues with it.
+func misspelt(kind string) bool {
+	known := []string{"List", "ConfigMap", "Namespace", "Queue", "ClusterQueue", "Cohort", "LocalQueue", "ResourceFlavor"}
+	return !kindForm.MatchString(kind) || slices.ContainsFunc(known, func(k string) bool { return k != kind && strings.EqualFold(k, kind) })
+}
 
 // object is a Kubernetes object whose body is not decoded yet.
 type object struct {
@@ -118,6 +127,8 @@ func readObject(value yamlfile.Value) (o *object, err error) {
 		o.kind = bareQueues
 	case o.kind == "" || o.apiVersion == "":
 		return nil, o.Errorf("expected a Kubernetes object, with apiVersion and kind, or YuniKorn's queues.yaml, with partitions")
+	case misspelt(o.kind):
+		return nil, o.keys["kind"].Errorf("no API server takes %.40q; check its spelling and letter case", o.kind)
 	}
 	return o, nil
 }
