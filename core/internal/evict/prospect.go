@@ -58,10 +58,16 @@ func (p *Planner) highestBeside(q *queue.Queue) donor {
 // Takeable estimates what a job that asks for ask could preempt or reclaim under a queue on its path. It leaves nodes
 // out, as admission does.
 func (p *Planner) Takeable(j *job.Job, ask resource.Vector, under *queue.Queue) (takeable resource.Vector) {
+	for _, stalled := range p.Stalled.Items {
+		if stalled != j && stalled.Admission == job.Oversize && stalled.Queue.Under(under) && (stalled.Queue == j.Queue || stalled.Queue.Policy.Reclaimable) {
+			takeable.Add(stalled.Usage, 1)
+		}
+	}
 	for lower := range j.Line.Jobs(job.Runs, func(other *job.Job) bool { return other.Rank.Priority < j.Rank.Priority }) {
-		p.Books.Cluster.Steps++
-		takeable.Add(lower.Usage, 1)
-		takeable.Add(lower.Promise, 1)
+		if p.Books.Cluster.Steps++; !lower.Stalled || lower.Admission != job.Oversize {
+			takeable.Add(lower.Usage, 1)
+			takeable.Add(lower.Promise, 1)
+		}
 	}
 	tree := p.Books.Queues
 	for q := j.Queue; q != under && j.Queue.Reclaims(); q = q.Parent {

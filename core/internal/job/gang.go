@@ -134,3 +134,6 @@ func number(b bool) int {
 	}
 	return 0
 }
+
+// Essential reports whether the gang would be below a minimum with one live task of a role fewer.
+func (j *Job) Essential(role string) bool { return j.Gang() && j.slack(role) <= 0 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/allot-scheduler/allot/core/internal/cluster"
 	"github.com/allot-scheduler/allot/core/internal/ordered"
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 )
 
 // manyGroups is the number past which a job looks its groups up in a map.
@@ -16,8 +17,9 @@ type Group struct {
 	// Unit is its next task's place in line.
 	Unit  Unit
 	Count int
-	// Told is a digest of what the shim last heard about it.
-	Told ordered.Hash
+	// Told is what the shim last heard about it, and Cause a digest of that with no number that drifts.
+	Told  *allotv1.Waiting
+	Cause ordered.Hash
 
 	first, last *Task
 	at          int
@@ -117,6 +119,15 @@ func (j *Job) Requeue(t *Task, change func()) {
 	}
 }
 
+// SetSignalled moves a waiting task for which a node has been asked ahead of its equals, or back behind them.
+func (j *Job) SetSignalled(t *Task, signalled bool) {
+	if t.Signalled == signalled || t.group == nil || t.group.Count == 1 {
+		t.Signalled = signalled
+		return
+	}
+	j.Requeue(t, func() { t.Signalled = signalled })
+}
+
 // Regroup moves the tasks that a term has set apart since they were grouped, and reports whether there were any. New
 // terms only ever constrain a task further, so it is enough to look when a task has failed to start.
 func (j *Job) Regroup(tasks []*Task) (moved bool) {
@@ -175,4 +186,12 @@ func (j *Job) group(key groupKey) *Group {
 		}
 	}
 	return g
+}
+
+// Unit returns the unit that would start a waiting task by itself, or nil.
+func (t *Task) Unit() *Unit {
+	if t.group == nil {
+		return nil
+	}
+	return &t.group.Unit
 }

@@ -67,32 +67,49 @@ type Job struct {
 
 // Progress is what the partition remembers of a job to time its deadlines. Losing it only delays them.
 type Progress struct {
-	// WaitingMS is since when it has had waiting tasks, and ProgressMS when it last started one or was admitted.
-	WaitingMS, ProgressMS int64
+	// WaitingMS is since when it has waited, and StartedMS when it last started a task.
+	WaitingMS, StartedMS int64
+	// Peak is the most of its declared minimum that it has used, and GrewMS when it last came nearer to that minimum.
+	Peak   float64
+	GrewMS int64
 	// BrokenMS is since when its started gang has lacked a member that waits.
 	BrokenMS int64
 	// StandInsMS is when its stand-ins are let go.
 	StandInsMS int64
 	// SignalMS is since when it has asked for nodes with no answer.
 	SignalMS int64
-	// ReserveMS is the earliest time at which it may reserve again.
+	// ReserveMS is the earliest time at which it may reserve again, and Lapses how many reservations it has lost.
 	ReserveMS int64
+	Lapses    int32
+	// Claims counts those that hold room for it.
+	Claims int32
 	// Bind collects its single binds of one round into one decision.
 	Bind *allotv1.Decision
+	// Told is a digest of what the shim last heard about it while it had no waiting task.
+	Told ordered.Hash
 
-	// Ran is a job that has had a running task since its admission, and Ended one that then had none left.
+	// Ran is a job that has had a live task since its admission, and Ended one that then had no task left.
 	Ran, Ended bool
-	// Resumed is a job whose recorded admission has been honoured.
-	Resumed bool
+	// Resumed has been admitted once, so a recorded admission is no longer news. ToldAdmitted is what the shim has heard.
+	Resumed, ToldAdmitted bool
+	// Met uses all of its declared minimum. Answered is an oversize job for which the cluster has grown.
+	Met, Answered bool
 	// Lapsed has lost its promise for want of progress or by eviction. Stalled has also had tasks waiting all that time.
 	Lapsed, Stalled bool
+	// Yielded has asked for nodes in vain, and has only the headroom that other signals leave.
+	Yielded bool
 	// Relaxed is a soft gang that has given up on starting whole.
 	Relaxed bool
 	// Reported has had a plan reported, and not carried out, during this wait.
 	Reported bool
-	// Changed and Untold say which of the partition's work lists it is on, and Gone that it no longer exists.
-	Changed, Untold, Gone bool
+	// Emptied has most recently lost a task by eviction, so its controller is likely to make it again.
+	Emptied bool
+	// Timed has a timer, Changed awaits its review, and Gone no longer exists.
+	Timed, Changed, Gone bool
 }
+
+// BlockedMS is since when it has waited and started nothing.
+func (p *Progress) BlockedMS() int64 { return max(p.WaitingMS, p.StartedMS) }
 
 // New returns a job that is in no queue yet.
 func New() *Job {

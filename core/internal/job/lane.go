@@ -2,7 +2,6 @@ package job
 
 import (
 	"iter"
-	"slices"
 
 	"github.com/allot-scheduler/allot/core/internal/cluster"
 	"github.com/allot-scheduler/allot/core/internal/ordered"
@@ -49,6 +48,8 @@ const (
 	OnQuota
 	// OnRoom waits for a node to gain room, or for a task that it is tied to to come or go.
 	OnRoom
+	// OnNodes waits for a node to come or change, as it would not fit the present ones if they were empty.
+	OnNodes
 	// Eager is beside the others on a lane that might be let past a reservation.
 	Eager
 )
@@ -64,8 +65,8 @@ type Lane struct {
 	Turn Turn
 	// Attempts counts the searches in a row that gave up. Zero after a failure means that the unit does not fit.
 	Attempts int
-	// HopelessAt is the cluster's version at which it was found not to fit even empty nodes, plus one.
-	HopelessAt uint64
+	// ReserveMS is when a reservation, which was found not to help it, is next considered.
+	ReserveMS int64
 
 	key       laneKey
 	sleep     Sleep
@@ -158,14 +159,15 @@ func (g *Group) digest(h ordered.Hash) ordered.Hash {
 
 func (l *Line) newLane(key laneKey) *Lane {
 	lane := &Lane{Line: l, key: key, sleep: Awake}
-	lane.entry.Value, lane.entry.Marks, lane.units.Less = lane, uint64(Awake), unitBefore
+	lane.entry.Value, lane.entry.Marks, lane.units.Less = lane, uint64(Awake), (*Unit).Before
 	l.byKey[key] = lane
 	l.lines.Lanes++
 	return lane
 }
 
-func unitBefore(a, b *Unit) bool {
-	first, second := Turn{a.Job.Rank, a.serial}, Turn{b.Job.Rank, b.serial}
+// Before orders the units of one line.
+func (u *Unit) Before(other *Unit) bool {
+	first, second := Turn{u.Job.Rank, u.serial}, Turn{other.Job.Rank, other.serial}
 	return first.Before(&second)
 }
 
@@ -197,6 +199,9 @@ func (lane *Lane) follow() {
 // First is the unit that is served next, or nil once the lane is empty.
 func (lane *Lane) First() *Unit { return lane.units.First() }
 
+// Sleeps reports whether the lane waits for one of these things.
+func (lane *Lane) Sleeps(on Sleep) bool { return lane.sleep&on != 0 }
+
 // Units yields the units in order.
 func (lane *Lane) Units() iter.Seq[*Unit] { return lane.units.All() }
 
@@ -216,10 +221,7 @@ func (lane *Lane) Wake() {
 // Sleep sets a lane aside whose first unit, of these members, has failed. Until Rewind no search finds it.
 func (lane *Lane) Sleep(on Sleep, need resource.Vector, members []*Task) {
 	lane.setSleep(on)
-	lane.entry.Size = lane.entry.Size[:0]
-	for _, amount := range need {
-		lane.entry.Size = append(lane.entry.Size, -amount) // the tree summarises by the largest, and the least need matters
-	}
+	lane.entry.Size = negate(lane.entry.Size, need)
 	lane.show(0)
 	ls := lane.Line.lines
 	ls.tried = append(ls.tried, lane)
@@ -295,11 +297,18 @@ func (l *Line) Lanes(after Turn, admits func(need resource.Vector, on Sleep) boo
 		}
 		need := &l.lines.need
 		l.lanes.Search(reached, func(size []int64, marks uint64) bool {
-			*need = slices.Grow((*need)[:0], len(size))
-			for _, amount := range size {
-				*need = append(*need, -amount)
-			}
+			*need = negate(*need, size)
 			return admits(*need, Sleep(marks))
 		}, yield)
 	}
+}
+
+// negate turns a need into an entry's size, or back: a tree summarises by the largest, and it is the least need that
+// matters.
+func negate(into, amounts []int64) []int64 {
+	into = into[:0]
+	for _, amount := range amounts {
+		into = append(into, -amount)
+	}
+	return into
 }

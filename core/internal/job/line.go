@@ -18,8 +18,10 @@ const (
 	Waits Status = 1 << iota
 	// Knocks waits for admission.
 	Knocks
-	// Runs has live tasks.
+	// Runs has live tasks or a promise.
 	Runs
+	// Untold has changed since its shim was last told about it.
+	Untold
 )
 
 // Lines is a Line for each leaf that has jobs.
@@ -39,6 +41,10 @@ type Lines struct {
 // Line is the jobs of one leaf in the order in which they are served, and the lanes of what they wait to start.
 type Line struct {
 	Queue *queue.Queue
+	// Admitting and Reclaiming are how far those passes have come, and Refused is how many jobs the first has passed.
+	Admitting  Rank
+	Refused    int
+	Reclaiming Turn
 
 	lines *Lines
 	jobs  ordered.Tree[*Job]
@@ -114,11 +120,17 @@ func (j *Job) SetRank(rank Rank) {
 
 // SetStatus says what Jobs finds the job under.
 func (j *Job) SetStatus(status Status) {
-	if !j.inLine.Linked() || j.inLine.Marks != uint64(status) {
-		j.inLine.Marks = uint64(status)
-		j.Line.jobs.Fix(&j.inLine)
+	if j.inLine.Linked() && j.inLine.Marks == uint64(status) && status&Knocks == 0 {
+		return
 	}
+	if j.inLine.Marks, j.inLine.Size = uint64(status), nil; status&Knocks != 0 {
+		j.inLine.Size = negate(nil, j.Declared)
+	}
+	j.Line.jobs.Fix(&j.inLine)
 }
+
+// Status is what SetStatus last said.
+func (j *Job) Status() Status { return Status(j.inLine.Marks) }
 
 // Is reports whether the job has a status.
 func (j *Job) Is(status Status) bool { return j.inLine.Marks&uint64(status) != 0 }
@@ -131,9 +143,21 @@ func (l *Line) Jobs(status Status, reached func(*Job) bool) iter.Seq[*Job] {
 }
 
 // Next returns the first job with a status that ranks after the given rank, or nil. The zero rank is before all.
-func (l *Line) Next(status Status, after Rank) *Job {
-	for j := range l.Jobs(status, func(j *Job) bool { return after.Spec == nil || j.Rank.Compare(&after) > 0 }) {
-		return j
-	}
-	return nil
+func (l *Line) Next(status Status, after Rank) *Job { return l.NextWithin(status, after, nil) }
+
+// NextWithin is Next among the jobs that wait for admission with a declared minimum that admits accepts. It is also
+// asked about sets of jobs, with the least that any declares. Nil accepts all.
+func (l *Line) NextWithin(status Status, after Rank, admits func(need resource.Vector) bool) (next *Job) {
+	need := &l.lines.need
+	l.jobs.Search(func(j *Job) bool { return after.Spec == nil || j.Rank.Compare(&after) > 0 }, func(size []int64, marks uint64) bool {
+		if marks&uint64(status) == 0 || admits == nil {
+			return marks&uint64(status) != 0
+		}
+		*need = negate(*need, size)
+		return admits(*need)
+	}, func(j *Job) bool {
+		next = j
+		return false
+	})
+	return next
 }

@@ -3,6 +3,8 @@
 package job
 
 import (
+	"slices"
+
 	"github.com/allot-scheduler/allot/core/internal/cluster"
 	"github.com/allot-scheduler/allot/core/internal/resource"
 )
@@ -110,15 +112,34 @@ func Total(tasks []*Task) (total resource.Vector) {
 	return total
 }
 
+// Least is the smallest amount of each resource that any of some tasks requests.
+func Least(tasks []*Task) resource.Vector {
+	if len(tasks) == 1 {
+		return tasks[0].Shape.Request
+	}
+	least := slices.Clone(tasks[0].Shape.Request)
+	for _, t := range tasks[1:] {
+		for i := range least {
+			least[i] = min(least[i], t.Shape.Request.At(i))
+		}
+	}
+	return least
+}
+
 // Claim holds room for tasks that cannot have it yet.
 type Claim struct {
 	Job *Job
 	// Members start together, each where its hold is, or anywhere if room comes free there first.
 	Members, Holds []*Task
+	Nodes          []*cluster.Node
+	// Least is what the smallest member needs, and Total what all do.
+	Least, Total resource.Vector
 	// Awaited are the tasks that must go first.
 	Awaited []*Task
 	// Reservation is a claim that evicts nobody, and waits for tasks to end by themselves.
 	Reservation bool
 	// StartMS is the latest known end of an awaited task, before which a reservation is not expected to start.
 	StartMS int64
+	// MadeMS is when it was made, and ProgressMS when an awaited task last went. That is zero until one has.
+	MadeMS, ProgressMS int64
 }

@@ -70,17 +70,23 @@ func (q *Queue) Admits(ask, own resource.Vector) bool {
 	return true
 }
 
-// Signals is how many times request, up to limit, fits the headroom that other signals have left, beside already.
-func (q *Queue) Signals(request, already, own resource.Vector, limit int) int {
-	times := int64(limit)
+// Signals is how many times request, up to limit, fits the headroom that signals have left. Taken is what the asker
+// takes of that besides, less its own part of the promises and signals. If that is fewer, it also returns the max at fault.
+func (q *Queue) Signals(request, taken resource.Vector, limit int) (times int, tightest Excess) {
+	times = limit
 	for at := q; at.Capped; at = at.Parent {
 		for _, most := range at.Max {
-			if i := most.Resource; request.At(i) > 0 {
-				times = min(times, (most.Amount-at.used(i, own)-at.Signalled.At(i)-already.At(i))/request[i])
+			i := most.Resource
+			if request.At(i) == 0 {
+				continue
+			}
+			used := at.used(i, nil) + at.Signalled.At(i) + taken.At(i)
+			if fit := max(most.Amount-used, 0) / request[i]; fit < int64(times) {
+				times, tightest = int(fit), Excess{at, most, used + fit*request[i]}
 			}
 		}
 	}
-	return int(max(times, 0))
+	return times, tightest
 }
 
 // Full returns the nearest queue that may admit no more jobs, or nil.

@@ -1,0 +1,198 @@
+package partition
+
+import (
+	"slices"
+
+	"github.com/allot-scheduler/allot/core/internal/cluster"
+	"github.com/allot-scheduler/allot/core/internal/evict"
+	"github.com/allot-scheduler/allot/core/internal/job"
+	"github.com/allot-scheduler/allot/core/internal/ordered"
+	"github.com/allot-scheduler/allot/core/internal/resource"
+)
+
+// holds is the room that is kept for tasks that cannot have it yet.
+type holds struct {
+	claims ordered.Set[*job.Claim]
+	// reservation is the one of the claims that evicts nobody, and reservedQuota whether the last such waited for quota.
+	reservation   *job.Claim
+	reservedQuota bool
+	// broken are the started gangs that lack a member that waits.
+	broken ordered.Set[*job.Job]
+}
+
+// claim holds a plan's room for its members, until they start or it lapses.
+func (p *Partition) claim(plan *evict.Plan, reservation bool) *job.Claim {
+	j := plan.Members[0].Job
+	c := &job.Claim{
+		Job: j, Members: plan.Members, Nodes: plan.Nodes, Awaited: plan.Awaited, Reservation: reservation,
+		Least: job.Least(plan.Members), Total: job.Total(plan.Members), MadeMS: p.nowMS,
+	}
+	for i, member := range c.Members {
+		if member.Claim != nil {
+			p.release(member.Claim)
+		}
+		j.Requeue(member, func() { member.Claim = c })
+		hold := p.ghostOf(member)
+		hold.Claim, c.Holds = c, append(c.Holds, hold)
+		p.occupy(hold, c.Nodes[i], holdCharge(c))
+	}
+	if p.claims.Add(c); reservation {
+		p.reservation = c
+	}
+	j.Claims++
+	p.touch(j)
+	p.time(c)
+	return c
+}
+
+func holdCharge(c *job.Claim) resource.Charge {
+	if c.Reservation {
+		return resource.Reserved
+	}
+	return resource.Held
+}
+
+// ghostOf returns a stand-in for a task, which discard must end.
+func (p *Partition) ghostOf(t *job.Task) *job.Task {
+	return job.NewGhost(t.Job, t.Role, t.Shape.Retain(), t.Labels.Retain())
+}
+
+func (p *Partition) discard(ghost *job.Task) {
+	p.cluster.ReleaseLabels(ghost.Labels)
+	p.cluster.ReleaseShape(ghost.Shape)
+}
+
+// release ends a claim, if it has not ended.
+func (p *Partition) release(c *job.Claim) {
+	if !p.claims.Has(c) {
+		return
+	}
+	for i, hold := range c.Holds {
+		p.books.Move(hold, nil, 0)
+		p.departed(hold, c.Nodes[i])
+		p.cluster.Forget(c.Nodes[i])
+		p.discard(hold)
+	}
+	for _, member := range c.Members {
+		c.Job.Requeue(member, func() { member.Claim = nil })
+	}
+	if p.claims.Remove(c); c.Reservation {
+		p.reservation = nil
+	}
+	c.Job.Claims--
+	p.timers.cancel(c)
+	p.touch(c.Job)
+}
+
+func (p *Partition) releaseClaims(j *job.Job) {
+	for i := len(p.claims.Items) - 1; j.Claims > 0; i-- {
+		if c := p.claims.Items[i]; c.Job == j {
+			p.release(c)
+		}
+	}
+}
+
+// without runs work with a claim's holds off the nodes.
+func (p *Partition) without(c *job.Claim, work func()) {
+	for _, hold := range c.Holds {
+		p.books.Move(hold, nil, 0)
+	}
+	if work(); p.claims.Has(c) {
+		for i, hold := range c.Holds {
+			p.books.Move(hold, c.Nodes[i], holdCharge(c))
+			p.fresh.measure(c.Nodes[i])
+		}
+	}
+}
+
+func gone(t *job.Task) bool { return t.Node == nil || !t.Node.Present() || t.Abandoned }
+
+// wakeClaim has a claim tried if what has come free could start it.
+func (p *Partition) wakeClaim(c *job.Claim) {
+	awaited := len(c.Awaited)
+	p.cluster.Steps += 1 + awaited/8
+	if c.Awaited = slices.DeleteFunc(c.Awaited, gone); len(c.Awaited) < awaited {
+		c.ProgressMS = p.nowMS
+		p.time(c)
+	}
+	switch {
+	case !c.Reservation && slices.ContainsFunc(c.Awaited, (*job.Task).Live): // an eviction was refused
+		p.urgent.push(func() {
+			if !p.redeem(c) {
+				p.replan(c)
+			}
+		})
+	case len(c.Awaited) > 0 && !p.unoccupied().Holds(c.Total):
+	case len(c.Awaited) < awaited, len(c.Awaited) == 0, p.fresh.holds(c.Least, true),
+		slices.ContainsFunc(c.Nodes, func(n *cluster.Node) bool { return p.fresh.entries[n] != nil }):
+		p.urgent.push(func() {
+			if !p.redeem(c) && len(c.Awaited) == 0 {
+				p.replan(c)
+			}
+		})
+	}
+}
+
+// unoccupied is the capacity that no task is on.
+func (p *Partition) unoccupied() resource.Vector {
+	room := slices.Clone(p.cluster.Capacity)
+	room.Add(p.books.Foreign, -1)
+	room.Add(p.books.Queues.Root.Ledger.Total(resource.Live, resource.Leaving), -1)
+	return room
+}
+
+// redeem starts a claim's members, where they are held or wherever room is free now, and reports whether the claim has ended.
+func (p *Partition) redeem(c *job.Claim) bool {
+	if p.claims.Has(c) {
+		p.pastReservation(func() {
+			if c.Reservation {
+				p.startAt(c.Members, c.Nodes, 0)
+			} else {
+				p.without(c, func() { p.startAt(c.Members, c.Nodes, 0) })
+			}
+		})
+	}
+	return !p.claims.Has(c)
+}
+
+// replan replaces a claim that can no longer come true, before other work can take the room that it has gathered.
+func (p *Partition) replan(c *job.Claim) {
+	p.release(c)
+	j := c.Job
+	p.review(j)
+	u := j.GangUnit()
+	if u == nil {
+		u = c.Members[0].Unit()
+	}
+	switch {
+	case u == nil || u.Lane == nil:
+	case c.Reservation:
+		p.reserve(u)
+	case p.mayEvict(j):
+		p.planner.Reset()
+		p.evictFor(u)
+	}
+}
+
+// time sets a claim's deadline. One that evicts lasts until its victims are overdue.
+func (p *Partition) time(c *job.Claim) {
+	if c.Reservation {
+		p.timeReservation(c)
+		return
+	}
+	due := func() (atMS int64) {
+		for _, t := range c.Awaited {
+			if !gone(t) {
+				atMS = max(atMS, t.GoneByMS+evict.OverdueMS)
+			}
+		}
+		return atMS
+	}
+	p.timers.set(c, due(), func() {
+		if due() > p.nowMS {
+			p.time(c)
+		} else if !p.redeem(c) {
+			p.release(c)
+		}
+	})
+}

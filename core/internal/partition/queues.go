@@ -1,0 +1,58 @@
+package partition
+
+import (
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/allot-scheduler/allot/core/config"
+	"github.com/allot-scheduler/allot/core/internal/job"
+	"github.com/allot-scheduler/allot/core/internal/ordered"
+	"github.com/allot-scheduler/allot/core/internal/queue"
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+// Configure puts another configuration in force.
+func (p *Partition) Configure(cfg config.Partition) {
+	p.revision++
+	p.config = cfg
+	p.buildQueues()
+}
+
+// declareQueue notes a shim's queue, or with nil its end. The tree follows in the next round, once for many such facts.
+func (p *Partition) declareQueue(path string, spec *allotv1.Queue) *allotv1.Rejection {
+	switch known := p.declared[path]; {
+	case proto.Equal(known, spec):
+		return nil
+	case spec == nil:
+		delete(p.declared, path)
+	case known == nil && len(p.declared) >= maxDeclaredQueues:
+		return pastLimit("queue.path", maxDeclaredQueues, "declared queues")
+	default:
+		p.declared[path] = spec
+	}
+	p.redeclared = true
+	return nil
+}
+
+// buildQueues makes the tree anew and moves every job into it, so that the result cannot differ from a fresh start's.
+func (p *Partition) buildQueues() {
+	p.redeclared = false
+	p.cluster.SetSpread(p.config.Spread)
+	if p.reservation != nil {
+		p.release(p.reservation)
+	}
+	p.rehome(slices.Collect(p.jobsByID.All()), func() {
+		old := p.books.Queues
+		if p.books.Queues = queue.NewTree(p.names, p.config, p.declared); old != nil {
+			old.Release()
+		}
+		p.lines = job.NewLines(p.books.Queues)
+	})
+	p.books.Queues.SetCapacity(p.cluster.Capacity, p.books.Foreign)
+	p.planner.Lines = p.lines
+	p.planner.Reset()
+	p.reclaiming, p.pinned = false, nil
+	p.untold, p.sweep = ordered.Set[*job.Line]{}, sweep{}
+	p.world++
+}

@@ -1,0 +1,210 @@
+package partition
+
+import (
+	"slices"
+
+	"github.com/allot-scheduler/allot/core/internal/cluster"
+	"github.com/allot-scheduler/allot/core/internal/job"
+	"github.com/allot-scheduler/allot/core/internal/packing"
+	"github.com/allot-scheduler/allot/core/internal/place"
+	"github.com/allot-scheduler/allot/core/internal/queue"
+	"github.com/allot-scheduler/allot/core/internal/resource"
+)
+
+const (
+	// quickSearches for a gang follow each other at once, so that the work behind it does not take its room.
+	quickSearches = 6
+	// Later ones are apart by a back-off that doubles from the first of these to the second.
+	searchRetryMS, longestSearchRetryMS = 100, 24 * 60 * 60_000
+)
+
+// outcome is how an attempt to start some members ended.
+type outcome uint8
+
+const (
+	started outcome = iota
+	overQuota
+	noRoom
+	gaveUp
+)
+
+// placeNext tries the next unit in fair order, and reports whether there was one.
+func (p *Partition) placeNext() bool {
+	var lane *job.Lane
+	leaf := p.books.Queues.Order(queue.Placing).Next(func(leaf *queue.Queue) (resource.Vector, bool) {
+		if line := p.lines.Of(leaf); line != nil {
+			if lane = p.nextLane(line); lane != nil {
+				return asks(lane.First()), true
+			}
+		}
+		return nil, false
+	})
+	if leaf == nil {
+		return p.ranDry()
+	}
+	begun, attempt := p.cluster.Steps, 0
+	if lane.Sleeps(job.Awake) {
+		attempt = lane.Attempts
+	}
+	u := lane.First()
+	members := p.members(u)
+	result := p.start(members, attempt)
+	if result != started && p.mayPass(members) {
+		p.pastReservation(func() { result = p.start(members, attempt) })
+	}
+	switch {
+	case result == started:
+		lane.Attempts = 0
+	case u.Job.Regroup(members):
+		p.touch(u.Job)
+	default:
+		p.setAside(lane, members, result)
+		p.failedSteps += p.cluster.Steps - begun
+	}
+	return true
+}
+
+// asks is a vector with the resources that a unit asks for.
+func asks(u *job.Unit) resource.Vector {
+	if u.Group != nil {
+		return u.Group.Shape.Request
+	}
+	var all resource.Vector
+	for _, g := range u.Job.Groups {
+		all.Grow(len(g.Shape.Request))
+		for i, amount := range g.Shape.Request {
+			all[i] = max(all[i], amount)
+		}
+	}
+	return all
+}
+
+// members returns the tasks that start a unit.
+func (p *Partition) members(u *job.Unit) []*job.Task {
+	if u.Group != nil {
+		return []*job.Task{u.Group.First()}
+	}
+	members := u.Job.Members(p.cluster.Capacity, p.hasNode)
+	p.cluster.Steps += len(members)
+	return members
+}
+
+// hasNode reports whether some node takes a waiting task now.
+func (p *Partition) hasNode(t *job.Task) bool {
+	ask := t.Ask()
+	return p.cluster.Best(&ask) != nil
+}
+
+// start binds all the members, or none.
+func (p *Partition) start(members []*job.Task, attempt int) outcome {
+	return p.startAt(members, nil, attempt)
+}
+
+// startAt is start for members that have had room held on some nodes, which are tried first.
+func (p *Partition) startAt(members []*job.Task, nodes []*cluster.Node, attempt int) outcome {
+	j, mark := members[0].Job, p.books.Mark()
+	if !p.books.Allows(j, job.Total(members)) {
+		return overQuota
+	}
+	whole := !j.Started() && j.Lacks() > 0
+	if nodes == nil || !place.At(&p.books, members, nodes) {
+		switch place.Place(&p.books, members, attempt) {
+		case packing.DoesNotFit:
+			return noRoom
+		case packing.GaveUp:
+			return gaveUp
+		case packing.Fits:
+		}
+	}
+	if whole && j.Lacks() > 0 { // the gang has changed since these members were chosen
+		p.books.Undo(mark)
+		return noRoom
+	}
+	p.books.Keep(mark)
+	p.bind(j, members, whole)
+	return started
+}
+
+// bind makes the placement of some members final. A missing member's room is held for it.
+func (p *Partition) bind(j *job.Job, members []*job.Task, gang bool) {
+	p.cluster.Steps += 16 * len(members)
+	tasks := members
+	if gang {
+		tasks = nil
+		for _, t := range members {
+			if n := t.Node; t.State == job.Ghost {
+				p.books.Move(t, nil, 0)
+				p.standIn(t, n, gangTimeoutMS(j))
+			} else {
+				tasks = append(tasks, t)
+			}
+		}
+	}
+	if c := members[0].Claim; c != nil {
+		defer p.release(c)
+	}
+	if len(tasks) > 0 {
+		d := p.bindDecision(j, gang)
+		for _, t := range tasks {
+			j.Dequeue(t)
+			t.State, t.Decision, t.StartedMS, t.Signalled = job.Binding, d.GetId(), p.nowMS, false
+			p.assign(d.GetBind(), t)
+			p.arrived(t)
+			p.journal.task(t)
+		}
+	}
+	if c := p.reservation; c != nil && c.Job == j && slices.ContainsFunc(tasks, func(t *job.Task) bool { return t.Claim == c }) {
+		defer p.release(c)
+	}
+	j.StartedMS, j.SignalMS, j.Lapses = p.nowMS, p.nowMS, 0
+	p.reclaimWanted, p.sweepWanted = true, true
+	// One more task of a plain job that is under way changes nothing that a review would derive.
+	if j.Waiting > 0 && j.Live > 1 && !gang && j.Declared == nil && j.BrokenMS == 0 && !j.Queue.Policy.FairJobs {
+		p.retell(j)
+	} else {
+		p.touch(j)
+	}
+}
+
+// setAside puts a lane whose first unit has failed to sleep, until what it lacks may have come.
+func (p *Partition) setAside(lane *job.Lane, members []*job.Task, result outcome) {
+	j := members[0].Job
+	var eager job.Sleep
+	if j.Spec.GetRunTimeMs() > 0 {
+		eager = job.Eager
+	}
+	switch {
+	case result == overQuota:
+		need := slices.Clone(job.Total(members))
+		for i := range need {
+			need[i] = max(need[i]-j.Promise.At(i), 0)
+		}
+		lane.Attempts = 0
+		lane.Sleep(job.OnQuota|eager, need, members)
+	case result == noRoom && p.hopeless(members):
+		lane.Attempts = 0
+		lane.Sleep(job.OnNodes, job.Least(members), members)
+	case result == noRoom:
+		lane.Attempts = 0
+		lane.Sleep(job.OnRoom|eager, job.Least(members), members)
+	case lane.Attempts+1 < quickSearches:
+		lane.Attempts++
+		lane.Wake()
+	default:
+		if lane.Attempts++; !lane.Sleeps(job.Awake) {
+			lane.Attempts = quickSearches // room has come free, so this is a new problem
+		}
+		lane.Sleep(job.OnRoom|eager, job.Least(members), members)
+		p.timers.hasten(lane, p.nowMS+doubled(searchRetryMS, lane.Attempts-quickSearches+1, longestSearchRetryMS), lane.Wake)
+	}
+}
+
+// hopeless reports whether the members would not fit the present nodes if those were empty.
+func (p *Partition) hopeless(members []*job.Task) bool {
+	if len(members) == 1 {
+		ask := members[0].Ask()
+		return !p.cluster.Suitable(&ask)
+	}
+	return !p.cluster.Capacity.Holds(job.Total(members)) ||
+		slices.ContainsFunc(place.Kinds(p.cluster, members), func(k place.Kind) bool { return !p.cluster.Suitable(&k.Ask) })
+}

@@ -1,0 +1,161 @@
+package partition
+
+import (
+	"slices"
+
+	"github.com/allot-scheduler/allot/core/internal/job"
+	"github.com/allot-scheduler/allot/core/internal/ordered"
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+// reports is what the shim has yet to hear about admissions and waits. A job that changed is told at once. The others'
+// reasons are checked by a sweep, which covers only the lines in which something can have changed them.
+type reports struct {
+	untold ordered.Set[*job.Line]
+	// sweepWanted follows any change, and sweepAll one that bears on jobs in queues with no limits.
+	sweepWanted, sweepAll bool
+	sweep                 sweep
+	sweepPace             pace
+	recent                censuses
+	// signalling are the jobs that hold headroom, and yielded those that have lost their place, the first to do so first.
+	signalling ordered.Set[*job.Job]
+	yielded    []*job.Job
+}
+
+// sweep is how far one has come.
+type sweep struct {
+	running bool
+	lines   []*job.Line
+	after   job.Rank
+	yielded []*job.Job
+}
+
+func (p *Partition) retell(j *job.Job) {
+	if !j.Is(job.Untold) {
+		j.SetStatus(j.Status() | job.Untold)
+		p.untold.Add(j.Line)
+	}
+}
+
+// tellNext reports on one job, and says whether there was one.
+func (p *Partition) tellNext() bool {
+	for len(p.untold.Items) > 0 {
+		line := p.untold.Items[len(p.untold.Items)-1]
+		j := line.Next(job.Untold, job.Rank{})
+		if j == nil {
+			p.untold.Remove(line)
+			continue
+		}
+		if j.SetStatus(j.Status() &^ job.Untold); j.Yielded {
+			p.sweepWanted = true
+		} else {
+			p.tell(j)
+		}
+		return true
+	}
+	return p.sweepNext()
+}
+
+func (p *Partition) sweepNext() bool {
+	s := &p.sweep
+	if !s.running && !p.beginSweep() {
+		return false
+	}
+	defer p.charge(&p.sweepPace, p.cluster.Steps)
+	switch {
+	case len(s.lines) > 0:
+		j := s.lines[0].Next(job.Waits, s.after)
+		if j == nil {
+			s.lines, s.after = s.lines[1:], job.Rank{}
+		} else if s.after = j.Rank; !j.Yielded {
+			p.tell(j)
+		}
+	case len(s.yielded) > 0:
+		if j := s.yielded[0]; j.Yielded {
+			p.tell(j)
+		}
+		s.yielded = s.yielded[1:]
+	default:
+		*s = sweep{}
+		p.rest(&p.sweepPace)
+	}
+	return true
+}
+
+func (p *Partition) beginSweep() bool {
+	if !p.sweepWanted {
+		return false
+	}
+	var lines []*job.Line
+	promised := !p.books.InRoom.IsZero()
+	for _, line := range p.lines.All.Items {
+		if (p.sweepAll || promised || line.Queue.Capped) && line.Next(job.Waits, job.Rank{}) != nil || line.Next(job.Knocks, job.Rank{}) != nil {
+			lines = append(lines, line)
+		}
+	}
+	if len(lines) > 0 && !p.ready(&p.sweepPace) {
+		return false
+	}
+	p.sweepWanted, p.sweepAll = false, false
+	slices.SortFunc(lines, func(a, b *job.Line) int { return compareBy(p.books.Queues.Ahead, a.Queue, b.Queue) })
+	p.sweep = sweep{running: len(lines) > 0, lines: lines, yielded: slices.Clone(p.yielded)}
+	return p.sweep.running
+}
+
+// admissionIsNews leaves out the end of a job: its controller may yet make tasks, and would wait to be told that it may.
+func (p *Partition) admissionIsNews(j *job.Job) bool {
+	return j.ToldAdmitted != (j.Admission != job.Unadmitted) && !j.Ended && p.shimHas(allotv1.FeatureAdmit)
+}
+
+// tell sends what has changed about a job's admission and its waits.
+func (p *Partition) tell(j *job.Job) {
+	if p.admissionIsNews(j) && (j.Admission != job.Unadmitted || len(j.Tasks) == 0) {
+		j.ToldAdmitted = !j.ToldAdmitted
+		p.decide(&allotv1.Decision{Kind: &allotv1.Decision_Admit{Admit: &allotv1.Admit{Job: j.Spec.GetId(), Admitted: j.ToldAdmitted}}})
+	}
+	d := p.diagnose(j)
+	p.holdHeadroom(d)
+	var reason *allotv1.Reason
+	for _, w := range slices.Backward(d.waits) {
+		reason = p.tellWait(j, w)
+	}
+	if len(d.waits) == 0 || d.waits[0].shape != nil {
+		j.Told = 0
+	}
+	if reason != j.Reason {
+		j.Reason = reason
+		p.journal.job(j)
+	}
+}
+
+func (p *Partition) tellWait(j *job.Job, w *wait) *allotv1.Reason {
+	cause := w.cause()
+	var told *allotv1.Waiting
+	if at := slices.IndexFunc(w.groups, func(g *job.Group) bool { return g.Told != nil }); at >= 0 && w.groups[at].Cause == cause {
+		told = w.groups[at].Told
+	}
+	if w.shape == nil && j.Told == cause {
+		return j.Reason
+	}
+	if told == nil || int(told.GetWantsNodes()) != w.wantsNodes {
+		reason := told.GetReason()
+		if reason == nil {
+			reason = p.reason(j, w, &p.recent)
+		}
+		told = waiting(j, w, reason)
+		p.decide(&allotv1.Decision{Kind: &allotv1.Decision_Waiting{Waiting: told}})
+	}
+	for _, g := range w.groups {
+		g.Told, g.Cause = told, cause
+	}
+	j.Told = cause
+	return told.GetReason()
+}
+
+func waiting(j *job.Job, w *wait, reason *allotv1.Reason) *allotv1.Waiting {
+	told := &allotv1.Waiting{Job: j.Spec.GetId(), Reason: reason, WantsNodes: int32(w.wantsNodes), Nominations: w.nominations}
+	if w.shape != nil {
+		told.Shape = w.shape.Spec.GetId()
+	}
+	return told
+}

@@ -1,0 +1,154 @@
+package partition
+
+import (
+	"github.com/allot-scheduler/allot/core/internal/cluster"
+	"github.com/allot-scheduler/allot/core/internal/job"
+	"github.com/allot-scheduler/allot/core/internal/ordered"
+	"github.com/allot-scheduler/allot/core/internal/queue"
+	"github.com/allot-scheduler/allot/core/internal/resource"
+)
+
+// waking is what has come free since placement last ran dry. A lane that failed sleeps until that could help it.
+type waking struct {
+	// stirred says that room, quota or a place among the admitted jobs has come free since the last wake.
+	stirred      bool
+	nodesChanged bool
+	fresh        freshNodes
+	// Lanes that fail are not tried again before a rewind. To keep them from using up every round, that waits until as
+	// much work has gone into other things, and is owed meanwhile.
+	rewoundAt, failedSteps int
+	rewindOwed             bool
+}
+
+// freshNodes are those that have gained room. A lane that no node took can only be taken by one of them.
+type freshNodes struct {
+	tree    ordered.Tree[*cluster.Node]
+	entries map[*cluster.Node]*ordered.Entry[*cluster.Node]
+}
+
+func (p *Partition) stir() { p.stirred, p.reclaimWanted, p.sweepWanted = true, true, true }
+
+// freed notes that a node may have gained room.
+func (p *Partition) freed(n *cluster.Node) {
+	p.stir()
+	p.journal.node(n)
+	if p.lines.OnRoom == 0 && len(p.claims.Items) == 0 {
+		return
+	}
+	f := &p.fresh
+	if f.entries[n] == nil && n.Open() {
+		if f.entries == nil {
+			f.entries = map[*cluster.Node]*ordered.Entry[*cluster.Node]{}
+		}
+		f.entries[n] = &ordered.Entry[*cluster.Node]{Value: n, Marks: 1}
+	}
+	f.measure(n)
+}
+
+// arrived follows every move onto a node that is final, and departed every move off one.
+func (p *Partition) arrived(t *job.Task) {
+	p.journal.node(t.Node)
+	p.fresh.measure(t.Node)
+	p.lines.Stir(t, false)
+}
+
+func (p *Partition) departed(t *job.Task, from *cluster.Node) {
+	p.freed(from)
+	p.lines.Stir(t, true)
+}
+
+// measure brings a fresh node's entry up to date. Reserved room counts, for those that may pass a reservation.
+func (f *freshNodes) measure(n *cluster.Node) {
+	e := f.entries[n]
+	switch {
+	case e == nil:
+	case !n.Open():
+		f.tree.Remove(e)
+		delete(f.entries, n)
+	default:
+		e.Size = e.Size[:0]
+		for i := range n.Free {
+			e.Size = append(e.Size, unreserved(n, i))
+		}
+		f.tree.Fix(e)
+	}
+}
+
+// unreserved is how much of a resource a node would have free with no reservation.
+func unreserved(n *cluster.Node, i int) int64 {
+	return n.Capacity.At(i) - n.Ledger[resource.Live].At(i) - max(n.Ledger[resource.Leaving].At(i), n.Ledger[resource.Held].At(i))
+}
+
+// holds reports whether a fresh node has room for need.
+func (f *freshNodes) holds(need resource.Vector, pastReservation bool) (found bool) {
+	f.tree.Search(nil, func(free []int64, _ uint64) bool { return resource.Vector(free).Holds(need) }, func(n *cluster.Node) bool {
+		found = pastReservation || n.Free.Holds(need)
+		return !found
+	})
+	return found
+}
+
+// wake puts back on the agenda all that what has come free could help.
+func (p *Partition) wake() {
+	p.stirred = false
+	order := p.books.Queues.Order(queue.Placing)
+	if p.rewindOwed = !order.Empty() && p.cluster.Steps-p.rewoundAt < 2*p.failedSteps; !p.rewindOwed {
+		p.rewind()
+	}
+	for _, c := range p.claims.Items {
+		if !c.Reservation {
+			p.wakeClaim(c)
+		}
+	}
+	for _, j := range p.broken.Items {
+		p.urgent.push(func() { p.repair(j) })
+	}
+	if p.reservation != nil {
+		p.wakeClaim(p.reservation)
+	}
+	if len(p.oversize.Items) > 0 {
+		p.urgent.push(p.promote)
+	}
+	for _, line := range p.lines.All.Items {
+		if p.cluster.Steps++; p.nextLane(line) != nil {
+			order.Add(line.Queue)
+		}
+		p.reopen(line)
+	}
+}
+
+func (p *Partition) rewind() {
+	p.lines.Rewind()
+	p.rewoundAt, p.failedSteps = p.cluster.Steps, 0
+}
+
+// ranDry ends a stretch of placement, and reports whether another must follow.
+func (p *Partition) ranDry() bool {
+	if p.rewind(); p.rewindOwed {
+		p.stirred = true
+		return true
+	}
+	p.nodesChanged = false
+	p.fresh = freshNodes{tree: ordered.Tree[*cluster.Node]{Less: p.fresh.tree.Less}}
+	return false
+}
+
+// nextLane returns the first lane of a line that is worth a try, or nil.
+func (p *Partition) nextLane(line *job.Line) *job.Lane {
+	leaf := line.Queue
+	for lane := range line.Lanes(job.Turn{}, func(need resource.Vector, on job.Sleep) bool {
+		if p.cluster.Steps++; on&job.Awake != 0 || on&job.OnNodes != 0 && p.nodesChanged {
+			return true
+		}
+		eager := p.reservation != nil && (on&job.Eager != 0 || leaf == p.reservation.Job.Queue || p.outweighs(leaf, need))
+		var reserved resource.Vector
+		if eager {
+			reserved = p.reservation.Total
+		}
+		return on&job.OnQuota != 0 && leaf.Admits(need, reserved) && p.books.Unpromised(need, reserved) < 0 ||
+			on&job.OnRoom != 0 && p.fresh.holds(need, eager)
+	}) {
+		return lane
+	}
+	return nil
+}
