@@ -60,8 +60,10 @@ type Node struct {
 	resting      bool
 	accelerators []int
 	key          nodeKey
-	indexed      ordered.Entry[*Node]
-	named        ordered.Entry[*Node]
+	// amounts backs Free, Capacity and the live charge while they are short, which saves a cache miss on each.
+	amounts [3][4]int64
+	indexed ordered.Entry[*Node]
+	named   ordered.Entry[*Node]
 }
 
 // Present reports whether the node exists.
@@ -108,7 +110,7 @@ func (c *Cluster) Node(name string) *Node {
 	if n == nil {
 		n = &Node{Name: name}
 		n.indexed.Value, n.named.Value, n.key.scatter = n, n, ordered.Hash(0).Text(name)
-		c.nodes[name] = n
+		n.Free, n.Ledger[resource.Live], c.nodes[name] = n.amounts[0][:0], n.amounts[2][:0], n
 	}
 	return n
 }
@@ -135,7 +137,7 @@ func (c *Cluster) Set(n *Node, spec *allotv1.Node) error {
 		c.Remove(n)
 	}
 	c.Version++
-	n.Spec, n.Capacity, n.accelerators = spec, capacity, nil
+	n.Spec, n.Capacity, n.accelerators = spec, append(n.amounts[1][:0], capacity...), nil
 	for i, amount := range capacity {
 		if amount > 0 && c.Names.Accelerator(i) {
 			n.accelerators = append(n.accelerators, i)

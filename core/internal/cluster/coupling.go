@@ -14,7 +14,7 @@ import (
 func (c *Cluster) Hosts(a *Ask, limit int) iter.Seq2[*Node, int] {
 	return func(yield func(*Node, int) bool) {
 		visit := func(n *Node) bool {
-			slots := c.capacityFor(a, n, limit)
+			slots := c.slotsOn(a, n, limit)
 			return slots == 0 || yield(n, slots)
 		}
 		if few, ok := c.shortlist(a, fewNodes); ok {
@@ -39,10 +39,21 @@ func (c *Cluster) Hosts(a *Ask, limit int) iter.Seq2[*Node, int] {
 	}
 }
 
-func (c *Cluster) capacityFor(a *Ask, n *Node, limit int) int {
+// AllHosts is Hosts in no particular order, which is much quicker for a caller that wants them all.
+func (c *Cluster) AllHosts(a *Ask, limit int) iter.Seq2[*Node, int] {
+	return func(yield func(*Node, int) bool) {
+		for n := range c.among(a) {
+			if slots := c.slotsOn(a, n, limit); slots > 0 && !yield(n, slots) {
+				return
+			}
+		}
+	}
+}
+
+func (c *Cluster) slotsOn(a *Ask, n *Node, limit int) int {
 	s := a.Shape
 	switch {
-	case c.Suits(a, n) != NoMiss:
+	case !n.Free.Holds(s.Request) || c.Suits(a, n) != NoMiss:
 		return 0
 	case !a.Relational():
 	case c.conflict(a, n) != NoMiss:
@@ -73,7 +84,7 @@ func (s *Shape) FitsLike(other *Shape) bool {
 	return s.filter == other.filter && s.Request.Equal(other.Request)
 }
 
-// Plain returns a question about the shape's size and eligible nodes alone. It is good only for Hosts.
+// Plain returns a question about the shape's size and eligible nodes alone. It is good only for finding hosts.
 func (a Ask) Plain() Ask {
 	a.Occupant = &Occupant{Shape: &Shape{Request: a.Shape.Request, filter: a.Shape.filter, accelerated: a.Shape.accelerated}, Labels: &LabelSet{}}
 	return a
@@ -96,7 +107,7 @@ func (c *Cluster) Greedy(a *Ask) bool {
 			continue
 		}
 		rules++
-		for n := range c.Hosts(a, 1) {
+		for n := range c.AllHosts(a, 1) {
 			if !t.counts(n) { // it would have to be filled before its domain is
 				return false
 			}

@@ -200,17 +200,21 @@ func (c *Cluster) Suitable(a *Ask) bool {
 
 // Candidates yields the nodes that suit the task, in no particular order.
 func (c *Cluster) Candidates(a *Ask) iter.Seq[*Node] {
-	nodes := c.nodesIn(c.compute(a.Shape.filter).eligible)
-	if few, ok := c.shortlist(a, c.Len()); ok {
-		nodes = slices.Values(few)
-	}
 	return func(yield func(*Node) bool) {
-		for n := range nodes {
+		for n := range c.among(a) {
 			if c.Suits(a, n) == NoMiss && !yield(n) {
 				return
 			}
 		}
 	}
+}
+
+// among yields nodes outside which none suits the task.
+func (c *Cluster) among(a *Ask) iter.Seq[*Node] {
+	if few, ok := c.shortlist(a, c.Len()); ok {
+		return slices.Values(few)
+	}
+	return c.nodesIn(c.compute(a.Shape.filter).eligible)
 }
 
 // Eligible is how many nodes the shape's rules and tolerations allow.

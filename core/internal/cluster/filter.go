@@ -187,7 +187,7 @@ func (f *filter) addSize(n *Node) {
 	switch at := slices.IndexFunc(f.sizes, func(s size) bool { return s.Holds(n.Capacity) }); {
 	case n.Spec.GetClosed() != "":
 	case at < 0:
-		f.sizes = append(slices.DeleteFunc(f.sizes, func(s size) bool { return n.Capacity.Holds(s.Vector) }), size{n.Capacity, 1})
+		f.sizes = append(slices.DeleteFunc(f.sizes, func(s size) bool { return n.Capacity.Holds(s.Vector) }), size{slices.Clone(n.Capacity), 1})
 	case f.sizes[at].Equal(n.Capacity):
 		f.sizes[at].nodes++
 	}

@@ -13,9 +13,10 @@ type Entry[T any] struct {
 	Marks uint64
 
 	left, right, parent *Entry[T]
-	most                []int64
 	marks               uint64
-	weight              uint32 // zero while it is in no tree
+	most                []int64
+	short               [4]int64 // backs most while that is short, which saves a search a cache miss
+	weight              uint32   // zero while it is in no tree
 }
 
 // Linked reports whether the entry is in a tree.
@@ -217,6 +218,9 @@ func (e *Entry[T]) summarise() bool {
 	same := marks == e.marks && len(most) == len(e.most)
 	for i := 0; same && i < len(most); i++ {
 		same = most[i] == e.most[i]
+	}
+	if e.most == nil {
+		e.most = e.short[:0]
 	}
 	if !same {
 		e.most, e.marks = append(e.most[:0], most...), marks

@@ -34,8 +34,8 @@ func (t *trial) together(cell job.Cell) (fits, settled bool) {
 	}
 	s := t.survey(group, cell, nil, term.Topology())
 	defer gather(nil)
-	for _, a := range s.rank(s.areas) {
-		if gather(a.cell[1]); a.room >= 1 && t.within(cell) {
+	for _, a := range s.promising() {
+		if gather(a.cell[1]); t.within(cell) {
 			return true, true
 		}
 	}

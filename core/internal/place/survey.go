@@ -31,7 +31,8 @@ type need struct {
 }
 
 type area struct {
-	cell job.Cell
+	cell   job.Cell
+	serial int
 	// slots is how many of each need would fit if there were no other, and favoured how many on nodes that it likes best.
 	slots, favoured [maxNeeds]int
 	// free is left out where slots tell all.
@@ -47,17 +48,20 @@ type area struct {
 func (t *trial) survey(kinds []*Kind, within job.Cell, outer, inner *cluster.Topology) *survey {
 	s := &survey{trial: t, surveyed: kinds}
 	s.findNeeds(within)
-	byCell := map[job.Cell]*area{}
+	byCell := make(map[job.Cell]*area, max(outer.Len(), inner.Len()))
+	var a *area
 	for i := range s.needs {
 		ask := &s.needs[i].ask
-		for n, slots := range t.cluster.Hosts(ask, math.MaxInt32) {
+		for n, slots := range t.cluster.AllHosts(ask, math.MaxInt32) {
 			cell := job.Cell{outer.Of(n), inner.Of(n)}
 			if outer != nil && cell[0] == nil || inner != nil && cell[1] == nil {
 				continue
 			}
-			a := byCell[cell]
+			if a == nil || a.cell != cell {
+				a = byCell[cell]
+			}
 			if a == nil {
-				a = &area{cell: cell}
+				a = &area{cell: cell, serial: len(s.areas)}
 				byCell[cell], s.areas = a, append(s.areas, a)
 			}
 			if a.slots[i] += slots; t.cluster.Favours(ask.Shape, n) {
@@ -159,6 +163,12 @@ func (s *survey) measure(areas []*area) {
 	s.cluster.Steps += 2 * len(areas)
 }
 
+// promising returns the areas that might hold the members, ranked.
+func (s *survey) promising() []*area {
+	s.measure(s.areas)
+	return s.rank(slices.DeleteFunc(slices.Clone(s.areas), func(a *area) bool { return a.room < 1 }))
+}
+
 // rank sorts areas. Those that might hold all of the job come first, so that an elastic job can grow, the tightest
 // first. The rest follow, the roomiest first.
 func (s *survey) rank(areas []*area) []*area {
@@ -177,7 +187,7 @@ func (s *survey) rank(areas []*area) []*area {
 		case a.room != b.room:
 			return cmp.Compare(b.room, a.room)
 		}
-		return job.CompareCells(a.cell, b.cell)
+		return cmp.Compare(a.serial, b.serial)
 	})
 	return areas
 }

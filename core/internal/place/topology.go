@@ -33,8 +33,8 @@ func (t *trial) inTopology() bool {
 	cells := &survey{trial: t}
 	if j.Preferred != nil {
 		cells = t.survey(kinds, home, j.Required, j.Preferred)
-		for _, a := range cells.rank(cells.areas) {
-			if a.room >= 1 && !slices.Contains(occupied, a.cell) && t.within(a.cell) {
+		for _, a := range cells.promising() {
+			if !slices.Contains(occupied, a.cell) && t.within(a.cell) {
 				return true
 			}
 		}
@@ -44,8 +44,8 @@ func (t *trial) inTopology() bool {
 		parts[job.Cell{a.cell[0]}] = append(parts[job.Cell{a.cell[0]}], a)
 	}
 	domains := t.survey(kinds, home, j.Required, nil)
-	return slices.ContainsFunc(domains.rank(domains.areas), func(a *area) bool {
-		return a.room >= 1 && (cells.overFew(parts[a.cell], a.cell) || t.within(a.cell))
+	return slices.ContainsFunc(domains.promising(), func(a *area) bool {
+		return cells.overFew(parts[a.cell], a.cell) || t.within(a.cell)
 	})
 }
 
