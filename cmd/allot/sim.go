@@ -133,7 +133,12 @@ func (f simFlags) print(out io.Writer, output string, reports []*sim.Report, tou
 }
 
 func printJSON(out io.Writer, value any) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
+	data, err := json.Marshal(value)
+	if err == nil {
+		data, err = render.IndentJSON(data)
+	}
+	if err == nil {
+		_, err = out.Write(data)
+	}
+	return err
 }

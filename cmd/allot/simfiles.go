@@ -68,7 +68,7 @@ func newSimSaveCommand() *cobra.Command {
 		}
 		state, err := simulation.Export(ctx, r.client, r.partition)
 		if err != nil {
-			return err
+			return r.failure(err)
 		}
 		return r.print(state, nil)
 	})
