@@ -2,8 +2,11 @@ package main
 
 import (
 	"context"
+	"crypto/tls"
+	"errors"
 	"fmt"
 	"net"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -12,13 +15,18 @@ import (
 
 	"github.com/allot-scheduler/allot/core/config"
 	"github.com/allot-scheduler/allot/core/server"
+	"github.com/allot-scheduler/allot/internal/mtls"
 	"github.com/allot-scheduler/allot/internal/release"
 )
 
-type coreFlags struct{ config, listen, http string }
+type coreFlags struct {
+	config, listen, listenReaders, http string
+	shims, readers, peers               []string
+	publicMetrics                       bool
+}
 
 func newCoreCommand() *cobra.Command {
-	var flags coreFlags
+	var f coreFlags
 	command := &cobra.Command{
 		Use:   "core",
 		Short: "Run the core, which makes every decision",
@@ -29,62 +37,144 @@ a change takes effect within two seconds, and a bad one leaves the last good one
 		Example: `  # With no configuration, each namespace gets a queue of its own
   allot core
 
-  allot core --config allot.yaml --listen 127.0.0.1:9410 --http 127.0.0.1:9411`,
+  allot core --config allot.yaml --listen 127.0.0.1:9410 --http 127.0.0.1:9411
+
+  # For other machines
+  allot core --listen :9410 --tls-cert tls.crt --tls-key tls.key --tls-ca ca.crt \
+    --allow-shim allot-kube=default --allow-reader ops`,
 		Args: cobra.NoArgs,
 	}
-	command.Flags().StringVar(&flags.config, "config", "", "the configuration `file`")
-	command.Flags().StringVar(&flags.listen, "listen", defaultCoreAddress, "loopback `host:port` for shims and queries")
-	command.Flags().StringVar(&flags.http, "http", "127.0.0.1:9411", "`host:port` for /metrics, /healthz and /readyz; empty for none")
-	newLog := logFlags(command)
-	command.RunE = func(command *cobra.Command, _ []string) error { return runCore(command.Context(), flags, newLog()) }
+	flags := command.Flags()
+	flags.StringVar(&f.config, "config", "", "the configuration `file`")
+	flags.StringVar(&f.listen, "listen", defaultCoreAddress, "`host:port` for shims and queries; off loopback it needs mutual TLS")
+	flags.StringVar(&f.listenReaders, "listen-readers", "", "loopback `host:port` for queries alone, without TLS")
+	flags.StringVar(&f.http, "http", "127.0.0.1:9411", "`host:port` for /v1, /metrics, /healthz and /readyz; empty for none")
+	flags.BoolVar(&f.publicMetrics, "public-metrics", false, "serve /metrics, which names the queues, to anybody")
+	flags.StringArrayVar(&f.shims, "allow-shim", nil, "let a certificate serve a partition, as `name=partition`; repeat for more")
+	flags.StringArrayVar(&f.readers, "allow-reader", nil, "let the certificate with this `name` query; repeat for more")
+	flags.StringSliceVar(&f.peers, "peers", nil, "`host:port` of the replicas; a host may have many addresses, this core's among them")
+	loadIdentity, newLog := tlsFlags(command, "clients"), logFlags(command)
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		log := newLog()
+		identity, err := loadIdentity(log)
+		if err != nil {
+			return err
+		}
+		access, err := f.access(identity)
+		if err = errors.Join(err, f.checkAddresses(identity)); err != nil {
+			return exitError{err, exitUsage}
+		}
+		return runCore(command.Context(), f, access, log)
+	}
 	return command
 }
 
-func runCore(ctx context.Context, flags coreFlags, log *zap.Logger) (err error) {
+func (f coreFlags) access(identity *mtls.Identity) (server.Access, error) {
+	access := server.Access{Identity: identity, Shims: map[string][]string{}, Readers: f.readers}
+	for _, grant := range f.shims {
+		// A name may be a URI, with signs of its own.
+		i := strings.LastIndex(grant, "=")
+		if i < 1 || i == len(grant)-1 {
+			return access, fmt.Errorf("--allow-shim: expected name=partition, found %q", grant)
+		}
+		access.Shims[grant[:i]] = append(access.Shims[grant[:i]], grant[i+1:])
+	}
+	switch {
+	case identity == nil && len(f.shims)+len(f.readers) > 0:
+		return access, errors.New("--allow-shim and --allow-reader name certificates, so they need --tls-cert, --tls-key and --tls-ca")
+	case identity != nil && len(f.shims) == 0:
+		return access, errors.New("no shim could connect: name its certificate with --allow-shim name=partition")
+	case identity != nil && identity.Host() == "":
+		return access, errors.New("--tls-cert: the certificate names no host, so no client would accept it")
+	}
+	return access, nil
+}
+
+// checkAddresses keeps what has no TLS on loopback. It puts the checked address in the place of a name.
+func (f *coreFlags) checkAddresses(identity *mtls.Identity) error {
+	pin := func(flag string, address *string, why string) error {
+		resolved, err := loopback(*address)
+		if err != nil {
+			return fmt.Errorf("%s: %w; %s", flag, err, why)
+		}
+		*address = resolved.String()
+		return nil
+	}
+	var faults []error
+	if identity == nil {
+		faults = append(faults, pin("--listen", &f.listen, "any other needs mutual TLS: give --tls-cert, --tls-key and --tls-ca"))
+	}
+	if f.listenReaders != "" {
+		faults = append(faults, pin("--listen-readers", &f.listenReaders, "it has no TLS"))
+	}
+	for _, peer := range f.peers {
+		if _, _, err := net.SplitHostPort(peer); err != nil {
+			faults = append(faults, fmt.Errorf("--peers: %w", err))
+		}
+	}
+	return errors.Join(faults...)
+}
+
+func runCore(ctx context.Context, f coreFlags, access server.Access, log *zap.Logger) (err error) {
 	cfg := config.Default()
 	var watcher *config.Watcher
-	if flags.config != "" {
-		if watcher, cfg, err = config.Watch(flags.config); err != nil {
+	if f.config != "" {
+		if watcher, cfg, err = config.Watch(f.config); err != nil {
 			return err
 		}
 	}
-	address, err := loopback(flags.listen)
-	if err != nil {
-		return exitError{fmt.Errorf("--listen: %w", err), exitUsage}
-	}
-	listener, err := net.ListenTCP("tcp", address)
-	if err != nil {
-		return fmt.Errorf("--listen: %w", err)
-	}
-	defer listener.Close()
-
 	core := server.New(cfg, log)
-	tasks, ctx := errgroup.WithContext(ctx)
-	if flags.http != "" {
-		probes, err := net.Listen("tcp", flags.http)
-		if err != nil {
-			return fmt.Errorf("--http: %w", err)
+	core.Join(f.peers)
+	if access.Identity != nil {
+		core.Restrict(access)
+	}
+	public := []string{"/healthz", "/readyz"}
+	if f.publicMetrics {
+		public = append(public, "/metrics")
+	}
+	servePages := func(ctx context.Context, listener net.Listener) error {
+		if access.Identity != nil {
+			listener = tls.NewListener(listener, access.Identity.HTTPS())
 		}
-		log.Info("serving metrics and probes", zap.Stringer("address", probes.Addr()))
-		tasks.Go(func() error { return serveHTTP(ctx, probes, core.Handler()) })
+		return serveHTTP(ctx, listener, readersOnly(core.Handler(), access, public...))
+	}
+
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	tasks, ctx := errgroup.WithContext(ctx)
+	for _, port := range []struct {
+		flag, address, serves string
+		serve                 func(context.Context, net.Listener) error
+	}{
+		{"--http", f.http, "metrics and probes", servePages},
+		{"--listen-readers", f.listenReaders, "readers", core.ServeReaders},
+		{"--listen", f.listen, "shims and queries", core.Serve},
+	} {
+		if port.address == "" && port.flag != "--listen" {
+			continue
+		}
+		listener, err := net.Listen("tcp", port.address)
+		if err != nil {
+			return fmt.Errorf("%s: %w", port.flag, err)
+		}
+		log.Info("serving "+port.serves, zap.Stringer("address", listener.Addr()), zap.String("release", release.Version()))
+		tasks.Go(func() error { return port.serve(ctx, listener) })
 	}
 	if watcher != nil {
 		// Nothing waits for this at the end, since a read from a file system that hangs cannot be interrupted.
 		go watcher.Run(ctx, time.Tick(time.Second), core.Reload)
 	}
-	log.Info("serving shims and queries", zap.Stringer("address", listener.Addr()), zap.String("release", release.Version()))
-	tasks.Go(func() error { return core.Serve(ctx, listener) })
 	return tasks.Wait()
 }
 
-// loopback refuses any other address, because whoever can connect can take a partition over.
+// loopback refuses any other address.
 func loopback(address string) (*net.TCPAddr, error) {
 	resolved, err := net.ResolveTCPAddr("tcp", address)
 	if err != nil {
 		return nil, err
 	}
 	if !resolved.IP.IsLoopback() {
-		return nil, fmt.Errorf("%q is not a loopback address, and the core does not authenticate its clients; use one such as %s", address, defaultCoreAddress)
+		return nil, fmt.Errorf("%q is not a loopback address, such as 127.0.0.1:%d", address, resolved.Port)
 	}
 	return resolved, nil
 }

@@ -50,6 +50,7 @@ func newRootCommand() *cobra.Command {
 		newImportCommand(),
 		newSimCommand(),
 		newConformanceCommand(),
+		newCertificatesCommand(),
 	)
 	return root
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"buf.build/go/protovalidate"
+	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/auth"
 	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/logging"
 	validation "github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/protovalidate"
 	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/recovery"
@@ -14,7 +15,7 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-// interceptors count, log and guard every call. A stream's messages are validated by its session instead, so that one
+// interceptors count, log, authorize and route every call. A stream's messages are validated by its session instead, so that one
 // bad fact does not end it.
 func (s *Server) interceptors() []grpc.ServerOption {
 	logger := logging.LoggerFunc(s.logCall)
@@ -28,13 +29,17 @@ func (s *Server) interceptors() []grpc.ServerOption {
 			s.metrics.calls.UnaryServerInterceptor(),
 			logging.UnaryServerInterceptor(logger, logged...),
 			recovery.UnaryServerInterceptor(recovered),
+			auth.UnaryServerInterceptor(s.authorize),
 			// The global validator compiles its rules at the first query, so a core that gets none never pays for them.
 			validation.UnaryServerInterceptor(protovalidate.GlobalValidator),
+			s.forwardUnary,
 		),
 		grpc.ChainStreamInterceptor(
 			s.metrics.calls.StreamServerInterceptor(),
 			logging.StreamServerInterceptor(logger, logged...),
 			recovery.StreamServerInterceptor(recovered),
+			auth.StreamServerInterceptor(s.authorize),
+			s.forwardStream,
 		),
 	}
 }

@@ -34,6 +34,11 @@ type Server struct {
 	log     *zap.Logger
 	metrics *metrics
 	ready   atomic.Bool
+	access  Access
+	peers   []string
+	claims  *claims
+	// sessions counts open streams, with or without a hello.
+	sessions atomic.Int32
 
 	// setup is replaced whole, so a reload that waits for one partition delays no request to another.
 	setup     atomic.Pointer[setup]
@@ -51,13 +56,37 @@ func New(cfg config.Config, log *zap.Logger) *Server {
 	s := &Server{log: log}
 	s.setup.Store(&setup{})
 	s.metrics = newMetrics(s)
+	s.claims = newClaims(s.dropOutdated)
 	s.Configure(cfg)
 	return s
 }
 
-// Serve answers on listener until ctx ends, and then ends the sessions, closes the listener and returns nil.
-func (s *Server) Serve(ctx context.Context, listener net.Listener) (err error) {
-	server := grpc.NewServer(append(s.interceptors(),
+// Serve answers on listener until ctx ends, and then ends the sessions, closes the listener and returns nil. Without
+// Restrict, whoever can connect can take a partition over.
+func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	var options []grpc.ServerOption
+	if s.access.Identity != nil {
+		options = append(options, grpc.Creds(s.access.Identity.Credentials()))
+	}
+	server := s.newReaders(ctx, options...)
+	allotv1.RegisterSchedulerServiceServer(server, scheduler{server: s, stopping: ctx})
+	if len(s.peers) > 0 {
+		allotv1.RegisterReplicaServiceServer(server, newReplicas(ctx, s, listener.Addr()))
+	}
+	s.ready.Store(true)
+	defer s.ready.Store(false)
+	defer context.AfterFunc(ctx, func() { s.ready.Store(false) })()
+	return serve(ctx, server, listener)
+}
+
+// ServeReaders is Serve for queries alone, and always without TLS: whoever can connect can read.
+func (s *Server) ServeReaders(ctx context.Context, listener net.Listener) error {
+	return serve(ctx, s.newReaders(ctx), listener)
+}
+
+// newReaders returns a gRPC server that has only the query service so far.
+func (s *Server) newReaders(ctx context.Context, options ...grpc.ServerOption) *grpc.Server {
+	server := grpc.NewServer(append(append(s.interceptors(), options...),
 		grpc.MaxRecvMsgSize(allotv1.MaxMessageBytes),
 		grpc.MaxSendMsgSize(allotv1.MaxMessageBytes),
 		grpc.MaxConcurrentStreams(1024),
@@ -70,9 +99,13 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) (err error) {
 		grpc.ConnectionTimeout(10*time.Second),
 		grpc.WaitForHandlers(true),
 	)...)
-	probes := health.NewServer()
-	allotv1.RegisterSchedulerServiceServer(server, scheduler{server: s, stopping: ctx})
 	allotv1.RegisterQueryServiceServer(server, queries{server: s})
+	return server
+}
+
+// serve adds health and reflection, and runs server until ctx ends.
+func serve(ctx context.Context, server *grpc.Server, listener net.Listener) (err error) {
+	probes := health.NewServer()
 	for service := range server.GetServiceInfo() {
 		probes.SetServingStatus(service, grpc_health_v1.HealthCheckResponse_SERVING)
 	}
@@ -81,12 +114,10 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) (err error) {
 
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
-	s.ready.Store(true)
 	select {
 	case err = <-failed:
 	case <-ctx.Done():
 	}
-	s.ready.Store(false)
 	probes.Shutdown()
 	defer time.AfterFunc(stopGrace, server.Stop).Stop()
 	server.GracefulStop()

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/allot-scheduler/allot/core/config"
 	"github.com/allot-scheduler/allot/core/internal/partition"
 	"github.com/allot-scheduler/allot/internal/release"
 	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
@@ -16,6 +17,8 @@ import (
 
 const (
 	helloTimeout = 30 * time.Second
+	// maxSessions lets every partition change its shim at the same moment.
+	maxSessions = 2 * config.MaxPartitions
 	// The queues between the stages of a session, in batches. When one is full the stage before it waits, and so in
 	// the end does the shim.
 	inboxSize  = 16
@@ -47,6 +50,10 @@ var errFinished = errors.New("the shim closed the session")
 
 // Session serves one partition until either side ends the stream.
 func (service scheduler) Session(stream stream) error {
+	defer service.server.sessions.Add(-1)
+	if service.server.sessions.Add(1) > maxSessions {
+		return status.Errorf(codes.ResourceExhausted, "the core has its limit of %d sessions open", maxSessions)
+	}
 	s := &session{
 		inbox:  make(chan batch, inboxSize),
 		outbox: make(chan *allotv1.Decisions, outboxSize),
@@ -66,6 +73,9 @@ func (service scheduler) Session(stream stream) error {
 	case <-s.ctx.Done():
 		return s.outcome()
 	}
+	if err := service.server.access.mayServe(s.ctx, s.hello.Partition); err != nil {
+		return err
+	}
 	g, err := service.server.partition(s.hello.Partition)
 	if err != nil {
 		return err
@@ -73,6 +83,7 @@ func (service scheduler) Session(stream stream) error {
 	if err := g.attach(s); err != nil {
 		return err
 	}
+	defer service.server.claims.claim(s)()
 	defer g.detach(s)
 
 	log := g.log.With(zap.String("shim", s.hello.Shim), zap.Uint64("epoch", s.hello.Epoch))

@@ -1,5 +1,4 @@
-// Package pki issues and renews the certificates of one installation. It works on the contents of files, under the
-// names that a Kubernetes Secret of TLS material uses, and does no I/O.
+// Package pki issues and renews the certificates of one installation, and keeps them in Kubernetes Secrets.
 package pki
 
 import (

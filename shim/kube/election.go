@@ -3,7 +3,6 @@ package kube
 import (
 	"context"
 	"crypto/rand"
-	"fmt"
 	"os"
 	"strings"
 	"time"
@@ -16,11 +15,12 @@ import (
 	"k8s.io/client-go/util/retry"
 )
 
-// A leader that cannot renew stops writing within leaseRetry and leaseRenewal, before its lease is another's.
+// A leader that cannot renew stops writing after leaseRenewal, well before its lease is another's. A standby looks at
+// the lease every leaseRetry or two, which is most of what a clean handover takes.
 const (
-	leaseDuration = 14 * time.Second
+	leaseDuration = 13 * time.Second
 	leaseRenewal  = 10 * time.Second
-	leaseRetry    = 800 * time.Millisecond
+	leaseRetry    = 500 * time.Millisecond
 	releaseWithin = 3 * time.Second
 )
 
@@ -43,7 +43,7 @@ func (s *Shim) campaign(ctx context.Context) error {
 	// The elector's own ReleaseOnCancel would give the lease up before the writers stop, and keep a deposed leader
 	// writing while it tries. It gets a copy of the lock, which is not safe to share.
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock: new(lock), LeaseDuration: leaseDuration, RenewDeadline: leaseRenewal, RetryPeriod: leaseRetry,
+		Lock: renewals{new(lock), s.tenure}, LeaseDuration: leaseDuration, RenewDeadline: leaseRenewal, RetryPeriod: leaseRetry,
 		Callbacks: leaderelection.LeaderCallbacks{
 			OnStartedLeading: func(term context.Context) { elected <- term },
 			OnStoppedLeading: func() {},
@@ -70,16 +70,15 @@ func (s *Shim) campaign(ctx context.Context) error {
 	case <-ctx.Done():
 		return nil
 	case term := <-elected:
-		record, _, err := lock.Get(term)
-		if err != nil {
-			return fmt.Errorf("read the lease %s: %w", lock.Describe(), err)
-		}
-		if record.HolderIdentity != lock.Identity() {
-			return errDeposed
-		}
+		term, depose := context.WithCancel(term)
+		defer depose()
+		go s.tenure.expire(term, depose)
 		// Epoch 0 is a shim's that holds no election.
-		epoch := uint64(record.LeaderTransitions) + 1
+		epoch := uint64(s.tenure.last.Load().transitions) + 1
 		s.log.Info("elected", zap.String("lease", lock.Describe()), zap.Uint64("epoch", epoch))
+		if err := s.catchUp(ctx, term); err != nil || ctx.Err() != nil {
+			return err
+		}
 		return s.lead(ctx, term, epoch)
 	}
 }

@@ -76,6 +76,7 @@ type Shim struct {
 	core       *shim.Client
 	metrics    *metrics
 	synced     atomic.Bool
+	tenure     *tenure
 
 	// term ends when this replica must stop writing. It is set before the first decision arrives.
 	term   context.Context
@@ -118,6 +119,8 @@ func New(opts Options) (*Shim, error) {
 		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return readOnly{next} })
 	}
 	opts.LiveQueueEvictions = cmp.Or(opts.LiveQueueEvictions, allotv1.EvictionMode_EVICTION_MODE_REPORT)
+	tenure := &tenure{}
+	config.Wrap(tenure.guard)
 	client, err := kubernetes.NewForConfig(config)
 	if err != nil {
 		return nil, err
@@ -126,6 +129,7 @@ func New(opts Options) (*Shim, error) {
 		opts:      opts,
 		log:       opts.Log,
 		client:    client,
+		tenure:    tenure,
 		api:       api{client.CoreV1().RESTClient()},
 		informers: informers.NewSharedInformerFactoryWithOptions(client, 0, informers.WithTransform(translate.Trim)),
 		binds:     newBindQueue(),

@@ -1,0 +1,93 @@
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"slices"
+	"strings"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
+
+	"github.com/allot-scheduler/allot/internal/mtls"
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+// Access says who may do what, by a name in a client's certificate. A name that is not here may do nothing, so the
+// authority can be one that others use too. The core's replicas are known by the first host of its own certificate.
+type Access struct {
+	Identity *mtls.Identity
+	// Shims maps a name to the partitions that it may serve.
+	Shims map[string][]string
+	// Readers may query every partition.
+	Readers []string
+}
+
+// Restrict makes Serve demand mutual TLS. Call it first.
+func (s *Server) Restrict(access Access) {
+	s.access = access
+	s.metrics.registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "allot_certificate_expiry_timestamp_seconds", Help: "When the core's certificate ends.",
+	}, func() float64 { return float64(access.Identity.Expiry().Unix()) }))
+}
+
+// MayRead judges the client of a connection.
+func (a Access) MayRead(connection *tls.ConnectionState) bool {
+	return slices.ContainsFunc(mtls.Names(connection), func(name string) bool {
+		return slices.Contains(a.Readers, name) || a.isReplica(name)
+	})
+}
+
+func (a Access) isReplica(name string) bool { return name == a.Identity.Host() }
+
+// authorize judges a call by its service. A service that is added later is for readers.
+func (s *Server) authorize(ctx context.Context) (context.Context, error) {
+	connection := connectionOf(ctx)
+	if connection == nil {
+		return ctx, nil
+	}
+	a, names := s.access, mtls.Names(connection)
+	method, _ := grpc.Method(ctx)
+	service, _, _ := strings.Cut(strings.TrimPrefix(method, "/"), "/")
+	role, has := "a reader (--allow-reader)", false
+	switch service {
+	case allotv1.SchedulerService_ServiceDesc.ServiceName:
+		role, has = "a shim (--allow-shim)", slices.ContainsFunc(names, func(name string) bool { return a.Shims[name] != nil })
+	case allotv1.ReplicaService_ServiceDesc.ServiceName:
+		role, has = "a replica of this core", slices.ContainsFunc(names, a.isReplica)
+	default:
+		has = a.MayRead(connection)
+	}
+	if !has {
+		return nil, status.Errorf(codes.PermissionDenied, "the certificate of %q is not that of %s", names, role)
+	}
+	return ctx, nil
+}
+
+// mayServe judges a shim by the partition that its hello names.
+func (a Access) mayServe(ctx context.Context, partition string) error {
+	connection := connectionOf(ctx)
+	if connection == nil {
+		return nil
+	}
+	names := mtls.Names(connection)
+	if !slices.ContainsFunc(names, func(name string) bool { return slices.Contains(a.Shims[name], partition) }) {
+		return status.Errorf(codes.PermissionDenied, "the certificate of %q is not that of the shim of partition %q (--allow-shim)", names, partition)
+	}
+	return nil
+}
+
+// connectionOf is nil for a call that came without TLS. Only listeners on loopback or in memory accept such a call, and
+// those for readers have no other service.
+func connectionOf(ctx context.Context) *tls.ConnectionState {
+	if caller, ok := peer.FromContext(ctx); ok {
+		if info, ok := caller.AuthInfo.(credentials.TLSInfo); ok {
+			return &info.State
+		}
+	}
+	return nil
+}
