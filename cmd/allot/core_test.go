@@ -1,12 +1,12 @@
 package main
 
 import (
-	"context"
 	"encoding/json"
 	"io"
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -28,38 +28,51 @@ func TestTheCoreServesFollowsItsFileAndStopsCleanly(t *testing.T) {
 		}
 	}
 	write("before")
-	ctx, stop := context.WithCancel(t.Context())
-	logs, stderr := io.Pipe()
-	defer logs.Close()
-	exited := make(chan int, 1)
-	go func() {
-		defer stderr.Close()
-		exited <- run(ctx, []string{"core", "--config", path, "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0", "--log-format", "json"}, io.Discard, stderr)
-	}()
-	lines := json.NewDecoder(logs)
-	await := func(message string) (address string) {
-		for {
-			var line struct{ Msg, Address string }
-			if err := lines.Decode(&line); err != nil {
-				t.Fatalf("waiting for %q: %v", message, err)
-			}
-			if line.Msg == message {
-				return line.Address
-			}
-		}
-	}
-	probes, core := await("serving metrics and probes"), await("serving shims and queries")
+	running := startCore(t, "--config "+path)
+	probes, core := running.await("serving metrics and probes"), running.await("serving shims and queries")
 	write("after")
-	await("configuration reloaded")
+	running.await("configuration reloaded")
 	expectRun(t, "get partitions --core "+core, 0, "after disconnected")
 	response, err := http.Get("http://" + probes + "/readyz")
 	if err != nil || response.StatusCode != http.StatusOK {
 		t.Fatalf("got %v, %v", response, err)
 	}
 	response.Body.Close()
+}
 
-	stop()
-	if code := <-exited; code != 0 {
-		t.Errorf("exit code %d", code)
+// runningCore is "allot core" in this process. It blocks while nobody reads its log.
+type runningCore struct {
+	t     *testing.T
+	logs  io.Reader
+	lines *json.Decoder
+}
+
+// startCore runs a core on free ports, and at the end of the test expects it to stop cleanly.
+func startCore(t *testing.T, flags string) runningCore {
+	logs, stderr := io.Pipe()
+	exited := make(chan int, 1)
+	go func() {
+		defer stderr.Close()
+		exited <- run(t.Context(), strings.Fields("core --listen 127.0.0.1:0 --http 127.0.0.1:0 --log-format json "+flags), io.Discard, stderr)
+	}()
+	t.Cleanup(func() {
+		logs.Close()
+		if code := <-exited; code != 0 {
+			t.Errorf("exit code %d", code)
+		}
+	})
+	return runningCore{t, logs, json.NewDecoder(logs)}
+}
+
+// await reads the log up to a message, and returns the address in it.
+func (c runningCore) await(message string) (address string) {
+	for {
+		var line struct{ Msg, Address string }
+		if err := c.lines.Decode(&line); err != nil {
+			c.t.Fatalf("waiting for %q: %v", message, err)
+		}
+		if line.Msg == message {
+			return line.Address
+		}
 	}
 }

@@ -46,7 +46,7 @@ func Serve(t testing.TB, serve func(context.Context, net.Listener) error, option
 
 // Dial connects to the core at address. Replies are held to gRPC's default limit on size.
 func Dial(t testing.TB, address string, options ...grpc.DialOption) Core {
-	conn, err := grpc.NewClient(address, append(options, grpc.WithTransportCredentials(insecure.NewCredentials()))...)
+	conn, err := grpc.NewClient(address, append([]grpc.DialOption{grpc.WithTransportCredentials(insecure.NewCredentials())}, options...)...)
 	if err != nil {
 		t.Fatal(err)
 	}
