@@ -21,7 +21,7 @@ func BenchmarkCoreChurn(b *testing.B) {
 	c.facts = slices.Collect(w.nodeFacts())
 	c.submit(w.jobs())
 	c.settle()
-	placed, evicted := c.placed, c.evicted
+	placed, evicted, cpu := c.placed, c.evicted, cpuMicroseconds()
 	for b.Loop() {
 		for range steps {
 			c.finish(len(c.running) / 20)
@@ -29,6 +29,7 @@ func BenchmarkCoreChurn(b *testing.B) {
 		}
 	}
 	b.ReportMetric(float64(c.placed-placed)/b.Elapsed().Seconds(), "placed/s")
+	b.ReportMetric((cpuMicroseconds()-cpu)/float64(c.placed-placed), cpuUnit)
 	b.ReportMetric(float64(c.evicted-evicted)/float64(c.placed-placed), "evicted/placed")
 	b.ReportMetric(r.stop(), lockWaitUnit)
 }

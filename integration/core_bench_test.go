@@ -41,7 +41,7 @@ func BenchmarkCoreVariants(b *testing.B) {
 
 func benchmarkPlacing(b *testing.B, w workload) {
 	b.StopTimer()
-	var lockWait float64
+	var lockWait, cpu float64
 	for range b.N {
 		r := startRig(b, w)
 		r.exchange(batches(slices.Collect(w.nodeFacts())), true, nil)
@@ -51,15 +51,17 @@ func benchmarkPlacing(b *testing.B, w workload) {
 		}
 		placed := 0
 		runtime.GC()
+		cpu -= cpuMicroseconds()
 		b.StartTimer()
 		r.exchange(batches(facts), true, func(d *allotv1.Decision) { placed += len(d.GetBind().GetAssignments()) })
 		b.StopTimer()
-		if placed != w.tasks {
+		if cpu += cpuMicroseconds(); placed != w.tasks {
 			b.Fatalf("placed %d of %d tasks", placed, w.tasks)
 		}
 		lockWait = max(lockWait, r.stop())
 	}
 	b.ReportMetric(float64(b.N*w.tasks)/b.Elapsed().Seconds(), "placed/s")
+	b.ReportMetric(cpu/float64(b.N*w.tasks), cpuUnit)
 	b.ReportMetric(lockWait, lockWaitUnit)
 }
 

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -76,6 +77,15 @@ func (r *rig) exchange(batches iter.Seq[[]*allotv1.Fact], live bool, decided fun
 		d.Decisions = nil
 		return ct.Settled(last.Load())(d)
 	})
+}
+
+// cpuUnit is the time of the core and the shim together. A busy machine changes it far less than it does a rate.
+const cpuUnit = "cpu-µs/task"
+
+func cpuMicroseconds() float64 {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it fails only on a bad argument
+	return float64(usage.Utime.Nano()+usage.Stime.Nano()) / 1000
 }
 
 // lockWaitUnit is an upper bound, from the buckets of the core's own histogram.
