@@ -8,6 +8,7 @@ import (
 	"embed"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path"
 	"slices"
@@ -117,7 +118,26 @@ func Parse(name string, data []byte) (File, error) {
 		written.Config = &config.PartitionSpec{Queues: queuesNamedBy(written.Scenario.Jobs)}
 	}
 	partition, err := written.Config.Check()
-	return File{&written.Scenario, partition}, err
+	if err != nil {
+		return File{}, err
+	}
+	return File{&written.Scenario, partition}, checkQueues(written.Scenario.Jobs, partition)
+}
+
+// checkQueues refuses a job that would wait for ever for its queue. Within one file, that is a slip of the pen.
+func checkQueues(jobs []sim.Job, partition config.Partition) error {
+	leaves := map[string]bool{}
+	for _, q := range describe(partition) {
+		leaves[q.GetPath()] = true
+		delete(leaves, q.GetPath()[:max(strings.LastIndex(q.GetPath(), "."), 0)])
+	}
+	for _, job := range jobs {
+		if job.Queue != "" && !leaves[job.Queue] {
+			names := slices.Sorted(maps.Keys(leaves))
+			return job.Position.Key("queue").Errorf("%.80q is not a leaf queue; the leaves include %q", job.Queue, names[:min(len(names), 20)])
+		}
+	}
+	return nil
 }
 
 func queuesNamedBy(jobs []sim.Job) (queues []config.QueueSpec) {

@@ -204,6 +204,17 @@ func TestAScenarioMeansTheSameHoweverItIsSaved(t *testing.T) {
 	}
 }
 
+func TestAJobsQueueMustBeALeafOfItsScenario(t *testing.T) {
+	for text, want := range map[string]string{
+		strings.Replace(preempted, "queue: q", "queue: Q", 1):                        `s.yaml:5: jobs[0].queue: "Q" is not a leaf queue; the leaves include ["q"]`,
+		strings.Replace(preempted, "{name: q}", "{name: q, queues: [{name: r}]}", 1): `"q" is not a leaf queue; the leaves include ["q.r"]`,
+	} {
+		if _, err := Parse("s.yaml", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
 // FuzzScenario plays whatever is accepted and small, so it finds faults of the simulator and of the core too.
 func FuzzScenario(f *testing.F) {
 	for _, name := range Examples() {
