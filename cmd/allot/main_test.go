@@ -24,7 +24,7 @@ func TestEveryCommandHasAnExample(t *testing.T) {
 func TestMisuseHasItsOwnExitCode(t *testing.T) {
 	for line, want := range map[string]string{
 		"gte":               "Did you mean this? get",
-		"get pods":          "See 'allot get --help'",
+		"get widgets":       "See 'allot get --help'",
 		"get queues -o xml": "expected one of table, wide, json, yaml",
 		"explain":           "accepts 1 arg",
 	} {

@@ -110,7 +110,7 @@ func (d *driver) apply(b batch) {
 		if !d.hold(forFacts, func(p *partition.Partition) {
 			next = b.applyFrom(next, p, d.nowMS())
 			if done = next == len(b.Facts.Facts); done && b.SnapshotComplete {
-				d.guard.phase = allotv1.SessionState_SESSION_STATE_LIVE
+				d.guard.phase, d.guard.synced = allotv1.SessionState_SESSION_STATE_LIVE, true
 			}
 		}) {
 			return

@@ -31,6 +31,7 @@ var (
 	queueUsage      = describe("queue_usage", "What the queue's tasks occupy.", "partition", "queue", "resource")
 	queueHeld       = describe("queue_held", "What is held for the queue and not used yet.", "partition", "queue", "resource")
 	queueDemand     = describe("queue_demand", "What the queue's waiting tasks ask.", "partition", "queue", "resource")
+	queueFairShare  = describe("queue_fair_share", "What the queue would hold if work could be cut finely.", "partition", "queue", "resource")
 	queueGuaranteed = describe("queue_guaranteed", "What the queue can always get back.", "partition", "queue", "resource")
 	queueMax        = describe("queue_max", "What the queue may use at most.", "partition", "queue", "resource")
 	queueShare      = describe("queue_share", "The queue's weighted dominant share above its guarantee.", "partition", "queue")
@@ -42,14 +43,8 @@ func (c gauges) Collect(metrics chan<- prometheus.Metric) {
 	out, setup := scrape(metrics), c.server.setup.Load()
 	out.flag(configValid, setup.configError == "")
 	for _, g := range setup.inOrder() {
-		var status *allotv1.PartitionStatus
-		var list *allotv1.ListQueuesResponse
-		if g.hold(forQuery, func() (err error) {
-			status = g.status()
-			list, err = g.state.ListQueues(&allotv1.ListQueuesRequest{})
-			return err
-		}) == nil {
-			out.partition(status, list.Queues)
+		if view, err := g.look(); err == nil {
+			out.partition(view.status, view.queues())
 		}
 	}
 }
@@ -75,6 +70,7 @@ func (s scrape) partition(p *allotv1.PartitionStatus, queues []*allotv1.QueueSta
 		s.amounts(queueUsage, q.Usage, p.Capacity, p.Name, q.Path)
 		s.amounts(queueHeld, q.Held, p.Capacity, p.Name, q.Path)
 		s.amounts(queueDemand, q.Demand, p.Capacity, p.Name, q.Path)
+		s.amounts(queueFairShare, q.FairShare, p.Capacity, p.Name, q.Path)
 		s.amounts(queueGuaranteed, q.Guaranteed, q.Guaranteed, p.Name, q.Path)
 		s.amounts(queueMax, q.Max, q.Max, p.Name, q.Path)
 		s.gauge(queueShare, q.Share, p.Name, q.Path)

@@ -18,7 +18,9 @@ import (
 
 // guard is one partition and its one lock. Nothing waits for the network or a channel while it holds the lock.
 type guard struct {
-	name    string
+	name string
+	// serial tells it from an earlier partition of that name, whose revisions began at zero too.
+	serial  uint64
 	log     *zap.Logger
 	metrics *partitionMetrics
 	waiters atomic.Int32
@@ -30,6 +32,11 @@ type guard struct {
 	phase   allotv1.SessionState
 	hello   *allotv1.Hello // of the last session
 	removed bool
+	// synced says that state came from a whole snapshot, even if its shim has left since.
+	synced bool
+	// view is the last that a reader took.
+	view          *overview
+	viewIsCurrent bool
 }
 
 // A purpose is why the lock is taken, for the metrics.
@@ -44,8 +51,8 @@ const (
 
 var purposeNames = [...]string{forFacts: "facts", forRound: "round", forQuery: "query", forControl: "control"}
 
-func newGuard(name string, log *zap.Logger, m *metrics) *guard {
-	g := &guard{name: name, log: log.With(zap.String("partition", name)), metrics: m.of(name)}
+func newGuard(name string, serial uint64, log *zap.Logger, m *metrics) *guard {
+	g := &guard{name: name, serial: serial, log: log.With(zap.String("partition", name)), metrics: m.of(name)}
 	g.config.Name = name
 	g.empty(0)
 	return g
@@ -61,6 +68,9 @@ func (g *guard) hold(why purpose, work func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = g.reset(cause)
+			g.outdate()
+		} else if why != forQuery {
+			g.outdate()
 		}
 		g.mu.Unlock()
 		g.metrics.lockWait[why].Observe(got.Sub(asked).Seconds())
@@ -86,7 +96,7 @@ func (g *guard) reset(cause any) error {
 // empty leaves even the queues out, in case it was they that caused a panic.
 func (g *guard) empty(revision uint64) {
 	g.state = partition.New(config.Partition{Name: g.name}, nil, revision)
-	g.phase = allotv1.SessionState_SESSION_STATE_DISCONNECTED
+	g.phase, g.synced = allotv1.SessionState_SESSION_STATE_DISCONNECTED, false
 }
 
 func (g *guard) endSession(cause error) {
@@ -137,7 +147,7 @@ func (g *guard) attach(s *session) error {
 		}
 		g.endSession(s.fences())
 		g.state = partition.New(g.config, s.hello, g.state.Revision()+1)
-		g.session, g.hello, g.phase = s, s.hello, allotv1.SessionState_SESSION_STATE_SYNCING
+		g.session, g.hello, g.phase, g.synced = s, s.hello, allotv1.SessionState_SESSION_STATE_SYNCING, false
 		g.metrics.sessions.Inc()
 		return nil
 	})

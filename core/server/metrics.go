@@ -17,6 +17,8 @@ type metrics struct {
 
 	facts, rejections, refusals, decisions, placed, evictions, sessions, panics *prometheus.CounterVec
 	jobWait, lockWait, lockHeld                                                 *prometheus.HistogramVec
+	droppedReaders                                                              *prometheus.CounterVec
+	watches                                                                     *prometheus.GaugeVec
 	byPartition                                                                 []*prometheus.MetricVec
 }
 
@@ -25,6 +27,8 @@ type partitionMetrics struct {
 	facts, rejections, refusals, placed, sessions, panics prometheus.Counter
 	binds, evicts, admits, waitings                       prometheus.Counter
 	evictions                                             *prometheus.CounterVec
+	droppedReaders                                        prometheus.Counter
+	watches                                               prometheus.Gauge
 	jobWait                                               prometheus.Observer
 	lockWait, lockHeld                                    [len(purposeNames)]prometheus.Observer
 }
@@ -63,6 +67,9 @@ func newMetrics(s *Server) *metrics {
 	m.evictions = counter("allot_evictions_total", "Tasks chosen as victims. In the mode report they are not ended.", "cause", "mode")
 	m.sessions = counter("allot_sessions_total", "Sessions accepted.")
 	m.panics = counter("allot_partition_resets_total", "Times that a panic reset the partition.")
+	m.droppedReaders = counter("allot_readers_dropped_total", "Watches and exports that were ended for being too slow.")
+	m.watches = auto.NewGaugeVec(prometheus.GaugeOpts{Name: "allot_watches", Help: "Watches that are open."}, []string{"partition"})
+	m.byPartition = append(m.byPartition, m.watches.MetricVec)
 	m.jobWait = histogram("allot_job_wait_seconds", "Time from a job's creation to its first bind.", waitBuckets)
 	m.lockWait = histogram("allot_lock_wait_seconds", "Time spent waiting for the partition's lock.", lockBuckets, "purpose")
 	m.lockHeld = histogram("allot_lock_held_seconds", "Time spent under the partition's lock.", lockBuckets, "purpose")
@@ -71,18 +78,20 @@ func newMetrics(s *Server) *metrics {
 
 func (m *metrics) of(partition string) *partitionMetrics {
 	p := &partitionMetrics{
-		facts:      m.facts.WithLabelValues(partition),
-		rejections: m.rejections.WithLabelValues(partition),
-		refusals:   m.refusals.WithLabelValues(partition),
-		placed:     m.placed.WithLabelValues(partition),
-		sessions:   m.sessions.WithLabelValues(partition),
-		panics:     m.panics.WithLabelValues(partition),
-		binds:      m.decisions.WithLabelValues(partition, "bind"),
-		evicts:     m.decisions.WithLabelValues(partition, "evict"),
-		admits:     m.decisions.WithLabelValues(partition, "admit"),
-		waitings:   m.decisions.WithLabelValues(partition, "waiting"),
-		evictions:  m.evictions.MustCurryWith(prometheus.Labels{"partition": partition}),
-		jobWait:    m.jobWait.WithLabelValues(partition),
+		facts:          m.facts.WithLabelValues(partition),
+		rejections:     m.rejections.WithLabelValues(partition),
+		refusals:       m.refusals.WithLabelValues(partition),
+		placed:         m.placed.WithLabelValues(partition),
+		sessions:       m.sessions.WithLabelValues(partition),
+		panics:         m.panics.WithLabelValues(partition),
+		binds:          m.decisions.WithLabelValues(partition, "bind"),
+		evicts:         m.decisions.WithLabelValues(partition, "evict"),
+		admits:         m.decisions.WithLabelValues(partition, "admit"),
+		waitings:       m.decisions.WithLabelValues(partition, "waiting"),
+		evictions:      m.evictions.MustCurryWith(prometheus.Labels{"partition": partition}),
+		droppedReaders: m.droppedReaders.WithLabelValues(partition),
+		watches:        m.watches.WithLabelValues(partition),
+		jobWait:        m.jobWait.WithLabelValues(partition),
 	}
 	for why, name := range purposeNames {
 		p.lockWait[why] = m.lockWait.WithLabelValues(partition, name)

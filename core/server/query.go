@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -15,7 +16,15 @@ import (
 // queries is the service that readers call.
 type queries struct {
 	allotv1.UnimplementedQueryServiceServer
-	server *Server
+	server   *Server
+	stopping context.Context
+}
+
+// aboutPartition is every request but the one for all partitions.
+type aboutPartition interface{ GetPartition() string }
+
+func (q queries) guardOf(r aboutPartition) (*guard, error) {
+	return q.server.partition(cmp.Or(r.GetPartition(), allotv1.DefaultPartition))
 }
 
 func (q queries) ListPartitions(context.Context, *allotv1.ListPartitionsRequest) (*allotv1.ListPartitionsResponse, error) {
@@ -32,44 +41,122 @@ func (q queries) ListPartitions(context.Context, *allotv1.ListPartitionsRequest)
 	return reply, nil
 }
 
+func (q queries) GetPartition(_ context.Context, r *allotv1.GetPartitionRequest) (*allotv1.GetPartitionResponse, error) {
+	g, err := q.guardOf(r)
+	if err != nil {
+		return nil, err
+	}
+	reply := &allotv1.GetPartitionResponse{}
+	return reply, g.hold(forQuery, func() error {
+		reply.Partition = g.status()
+		return nil
+	})
+}
+
+// ListQueues filters and pages outside the lock, since a fair share needs the whole tree anyway.
 func (q queries) ListQueues(_ context.Context, r *allotv1.ListQueuesRequest) (*allotv1.ListQueuesResponse, error) {
-	return ask(q.server, r, (*partition.Partition).ListQueues)
+	g, err := q.guardOf(r)
+	if err != nil {
+		return nil, err
+	}
+	view, err := g.look()
+	if err != nil {
+		return nil, err
+	}
+	queues := slices.DeleteFunc(slices.Clone(view.queues()), func(s *allotv1.QueueStatus) bool { return !allotv1.QueueUnder(s.Path, r.Queue) })
+	if len(queues) == 0 {
+		return nil, status.Errorf(codes.NotFound, "queue %q: not found", r.Queue)
+	}
+	// The token is the path of the page's first queue, which is never the root's.
+	if r.PageToken != "" {
+		at := slices.IndexFunc(queues, func(s *allotv1.QueueStatus) bool { return s.Path == r.PageToken })
+		if at < 0 {
+			return nil, status.Errorf(codes.Aborted, "page_token: the list would go on at queue %.100q, which is gone; start it again", r.PageToken)
+		}
+		queues = queues[at:]
+	}
+	reply := &allotv1.ListQueuesResponse{Revision: view.status.Revision, Queues: queues}
+	if size := int(r.PageSize); size > 0 && size < len(queues) {
+		reply.Queues, reply.NextPageToken = queues[:size], queues[size].Path
+	}
+	return reply, nil
+}
+
+func (q queries) GetQueue(ctx context.Context, r *allotv1.GetQueueRequest) (*allotv1.GetQueueResponse, error) {
+	list, err := q.ListQueues(ctx, &allotv1.ListQueuesRequest{Partition: r.Partition, Queue: r.Path})
+	if err != nil {
+		return nil, err
+	}
+	at := slices.IndexFunc(list.Queues, func(s *allotv1.QueueStatus) bool { return s.Path == r.Path })
+	if at < 0 {
+		return nil, status.Errorf(codes.NotFound, "queue %q: not found", r.Path)
+	}
+	return &allotv1.GetQueueResponse{Revision: list.Revision, Queue: list.Queues[at]}, nil
 }
 
 func (q queries) ListNodes(_ context.Context, r *allotv1.ListNodesRequest) (*allotv1.ListNodesResponse, error) {
-	return ask(q.server, r, (*partition.Partition).ListNodes)
+	return ask(q, r, (*partition.Partition).ListNodes)
+}
+
+func (q queries) GetNode(_ context.Context, r *allotv1.GetNodeRequest) (*allotv1.GetNodeResponse, error) {
+	return ask(q, r, (*partition.Partition).GetNode)
 }
 
 func (q queries) ListJobs(_ context.Context, r *allotv1.ListJobsRequest) (*allotv1.ListJobsResponse, error) {
-	return ask(q.server, r, (*partition.Partition).ListJobs)
+	return ask(q, r, (*partition.Partition).ListJobs)
+}
+
+func (q queries) GetJob(_ context.Context, r *allotv1.GetJobRequest) (*allotv1.GetJobResponse, error) {
+	return ask(q, r, (*partition.Partition).GetJob)
+}
+
+func (q queries) ListTasks(_ context.Context, r *allotv1.ListTasksRequest) (*allotv1.ListTasksResponse, error) {
+	return ask(q, r, (*partition.Partition).ListTasks)
+}
+
+func (q queries) GetTask(_ context.Context, r *allotv1.GetTaskRequest) (*allotv1.GetTaskResponse, error) {
+	return ask(q, r, (*partition.Partition).GetTask)
+}
+
+func (q queries) ListDecisions(_ context.Context, r *allotv1.ListDecisionsRequest) (*allotv1.ListDecisionsResponse, error) {
+	return ask(q, r, (*partition.Partition).ListDecisions)
 }
 
 func (q queries) Explain(_ context.Context, r *allotv1.ExplainRequest) (*allotv1.ExplainResponse, error) {
-	return ask(q.server, r, (*partition.Partition).Explain)
+	return ask(q, r, (*partition.Partition).Explain)
 }
 
 func (q queries) CheckFeasibility(_ context.Context, r *allotv1.CheckFeasibilityRequest) (*allotv1.CheckFeasibilityResponse, error) {
-	return ask(q.server, r, (*partition.Partition).CheckFeasibility)
+	return ask(q, r, (*partition.Partition).CheckFeasibility)
 }
 
 // ask builds a reply in one hold of the lock, so that it shows one moment. gRPC encodes it afterwards.
-func ask[Request interface{ GetPartition() string }, Reply any](
-	s *Server, request Request, answer func(*partition.Partition, Request) (*Reply, error),
+func ask[Request aboutPartition, Reply any](
+	q queries, request Request, answer func(*partition.Partition, Request) (*Reply, error),
 ) (reply *Reply, err error) {
-	g, err := s.partition(cmp.Or(request.GetPartition(), allotv1.DefaultPartition))
+	g, err := q.guardOf(request)
 	if err != nil {
 		return nil, err
 	}
 	err = g.hold(forQuery, func() error {
 		reply, err = answer(g.state, request)
-		switch {
-		case err == nil:
-			return nil
-		case errors.Is(err, partition.ErrNotFound):
-			return status.Error(codes.NotFound, err.Error())
-		default: // A partition does no I/O, so the fault is the request's: a name that several have, say.
-			return status.Error(codes.InvalidArgument, err.Error())
-		}
+		return statusOfRead(err)
 	})
 	return reply, err
+}
+
+// statusOfRead gives a partition's error its code.
+func statusOfRead(err error) error {
+	code := codes.InvalidArgument // A partition does no I/O, so the fault is the request's: a name that several have, say.
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, partition.ErrNotFound):
+		code = codes.NotFound
+	case errors.Is(err, partition.ErrBehind):
+		code = codes.ResourceExhausted
+	case errors.Is(err, partition.ErrReplaced):
+		code = codes.Aborted
+	}
+	return status.Error(code, err.Error())
 }

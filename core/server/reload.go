@@ -12,16 +12,18 @@ import (
 func (s *Server) Configure(cfg config.Config) {
 	s.reloading.Lock()
 	defer s.reloading.Unlock()
-	before, after := s.setup.Load(), &setup{partitions: map[string]*guard{}}
+	before := s.setup.Load()
+	after := &setup{partitions: map[string]*guard{}, guards: before.guards}
 	for _, p := range cfg.Partitions {
 		g := before.partitions[p.Name]
 		if g == nil {
-			g = newGuard(p.Name, s.log, s.metrics)
+			after.guards++
+			g = newGuard(p.Name, after.guards, s.log, s.metrics)
 		}
 		g.configure(p)
 		after.partitions[p.Name] = g
 	}
-	s.setup.Store(after)
+	s.publish(after)
 	for name, g := range before.partitions {
 		if after.partitions[name] == nil {
 			g.remove()
@@ -44,5 +46,16 @@ func (s *Server) Reload(cfg config.Config, err error) {
 	s.log.Error("configuration refused; the last good one stays in force", zap.String("error", err.Error()))
 	s.reloading.Lock()
 	defer s.reloading.Unlock()
-	s.setup.Store(&setup{partitions: s.setup.Load().partitions, configError: strings.ToValidUTF8(err.Error(), "?")})
+	refused := *s.setup.Load()
+	refused.configError = strings.ToValidUTF8(err.Error(), "?")
+	s.publish(&refused)
+}
+
+// publish replaces the setup, and wakes the watches, which tell of a refused file.
+func (s *Server) publish(next *setup) {
+	if s.setup.Swap(next).configError != next.configError {
+		for _, g := range next.partitions {
+			g.control(g.outdate)
+		}
+	}
 }

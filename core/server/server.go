@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
@@ -37,6 +38,8 @@ type Server struct {
 	access  Access
 	peers   []string
 	claims  *claims
+	readers *readers
+	gateway atomic.Pointer[runtime.ServeMux]
 	// sessions counts open streams, with or without a hello.
 	sessions atomic.Int32
 
@@ -49,11 +52,13 @@ type Server struct {
 type setup struct {
 	partitions  map[string]*guard
 	configError string
+	// guards counts those that were ever made.
+	guards uint64
 }
 
 // New returns a core with the partitions of cfg, and no shim yet.
 func New(cfg config.Config, log *zap.Logger) *Server {
-	s := &Server{log: log}
+	s := &Server{log: log, readers: noReaders()}
 	s.setup.Store(&setup{})
 	s.metrics = newMetrics(s)
 	s.claims = newClaims(s.dropOutdated)
@@ -73,6 +78,11 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	if len(s.peers) > 0 {
 		allotv1.RegisterReplicaServiceServer(server, newReplicas(ctx, s, listener.Addr()))
 	}
+	closeGateway, err := s.openGateway(ctx)
+	if err != nil {
+		return err
+	}
+	defer closeGateway()
 	s.ready.Store(true)
 	defer s.ready.Store(false)
 	defer context.AfterFunc(ctx, func() { s.ready.Store(false) })()
@@ -99,7 +109,7 @@ func (s *Server) newReaders(ctx context.Context, options ...grpc.ServerOption) *
 		grpc.ConnectionTimeout(10*time.Second),
 		grpc.WaitForHandlers(true),
 	)...)
-	allotv1.RegisterQueryServiceServer(server, queries{server: s})
+	allotv1.RegisterQueryServiceServer(server, queries{server: s, stopping: ctx})
 	return server
 }
 
@@ -124,9 +134,10 @@ func serve(ctx context.Context, server *grpc.Server, listener net.Listener) (err
 	return err
 }
 
-// Handler serves /metrics, /healthz and /readyz.
+// Handler serves /metrics, /healthz and /readyz, and while Serve runs the query service as JSON under /v1/.
 func (s *Server) Handler() http.Handler {
 	mux := http.NewServeMux()
+	mux.HandleFunc("/v1/", s.serveJSON)
 	mux.Handle("GET /metrics", promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4}))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "ok", http.StatusOK) })
 	// Readiness does not wait for a shim, which could not reach a core that is not ready.

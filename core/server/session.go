@@ -61,7 +61,7 @@ func (service scheduler) Session(stream stream) error {
 	}
 	s.ctx, s.end = context.WithCancelCause(stream.Context())
 	defer s.end(nil)
-	defer context.AfterFunc(service.stopping, func() { s.end(status.Error(codes.Unavailable, "the core is shutting down")) })()
+	defer context.AfterFunc(service.stopping, func() { s.end(errStopping) })()
 
 	// A call on the stream is unblocked only by the return of this handler, so the handler itself makes none.
 	greeting := make(chan *allotv1.Hello, 1)

@@ -55,6 +55,8 @@ type Node struct {
 	Free resource.Vector
 	// Occupants are in no particular order.
 	Occupants []*Occupant
+	// Stamp is its place in the journal of changes.
+	Stamp uint64
 
 	slot         int
 	resting      bool

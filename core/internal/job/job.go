@@ -55,6 +55,8 @@ type Job struct {
 	Reason *allotv1.Reason
 	// ByID is its place in the partition's list of jobs.
 	ByID ordered.Entry[*Job]
+	// Stamp is its place in the journal of changes.
+	Stamp uint64
 
 	promising  bool
 	inLine     ordered.Entry[*Job]
@@ -119,15 +121,7 @@ func New() *Job {
 }
 
 // Name is what people call the job.
-func (j *Job) Name() string {
-	if j.Spec.GetName() == "" {
-		return j.Spec.GetId()
-	}
-	if j.Spec.GetNamespace() == "" {
-		return j.Spec.GetName()
-	}
-	return j.Spec.GetNamespace() + "/" + j.Spec.GetName()
-}
+func (j *Job) Name() string { return allotv1.FullName(j.Spec) }
 
 // Adopt makes a task the job's.
 func (j *Job) Adopt(t *Task) {

@@ -49,6 +49,8 @@ type Task struct {
 	Trouble *Trouble
 	// Claim is the one that holds room for it.
 	Claim *Claim
+	// Arrival is the revision at which it became known, and Stamp its place in the journal of changes.
+	Arrival, Stamp uint64
 
 	State                        State
 	Leader, Protected, Signalled bool

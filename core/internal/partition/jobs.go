@@ -120,6 +120,7 @@ func (p *Partition) rehome(jobs []*job.Job, change func()) {
 			p.setSignal(j, before[i].signal)
 		} else {
 			p.unadmit(j)
+			p.journal.moved(j)
 		}
 	}
 	p.stir()
@@ -129,8 +130,8 @@ func (p *Partition) removeJob(j *job.Job) {
 	if j == nil {
 		return
 	}
-	p.journal.job(j)
 	j.Gone = true
+	p.journal.job(j)
 	for len(j.Tasks) > 0 {
 		p.removeTask(j.Tasks[len(j.Tasks)-1], allotv1.TaskEnd_TASK_END_SUCCEEDED)
 	}

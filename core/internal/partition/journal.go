@@ -1,52 +1,71 @@
 package partition
 
 import (
-	"slices"
-
 	"github.com/allot-scheduler/allot/core/internal/cluster"
 	"github.com/allot-scheduler/allot/core/internal/job"
-	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+	"github.com/allot-scheduler/allot/core/internal/journal"
 )
 
-// loggedDecisions is how many of the latest are kept.
-const loggedDecisions = 10_000
+// records is what readers are told of the past. Nothing in it bears on a decision. Whatever changes what a reader is
+// shown of a node, a job or a task must say so here.
+type records struct {
+	// revision is the partition's. Each change takes one of its own.
+	revision *uint64
+	// first is the revision with which the partition began.
+	first uint64
 
-// journal is what readers are told of the past. Nothing in it bears on a decision.
-type journal struct {
-	log fifo[logged]
+	nodes journal.Changes[cluster.Node]
+	jobs  journal.Changes[job.Job]
+	tasks journal.Changes[job.Task]
+	// arrivals has the tasks in an order that never changes, for pages.
+	arrivals  journal.Log[job.Task]
+	decisions decisionLog
 }
 
-type logged struct {
-	timeMS   int64
-	decision *allotv1.Decision
+func (r *records) next() uint64 {
+	*r.revision++
+	return *r.revision
 }
 
 // node is called when a node, or what is on it, has changed or gone.
-func (l *journal) node(*cluster.Node) {}
-
-// job is called when a job has changed or is about to go.
-func (l *journal) job(*job.Job) {}
-
-// task is called when a task has changed or is about to go. Its job has then changed too.
-func (l *journal) task(*job.Task) {}
-
-func (l *journal) decided(nowMS int64, d *allotv1.Decision) {
-	if l.log.push(logged{nowMS, d}); l.log.len() > loggedDecisions {
-		l.log.pop()
+func (r *records) node(n *cluster.Node) {
+	if n.Present() {
+		r.nodes.Touch(r.next(), n, &n.Stamp)
+	} else {
+		r.nodes.Remove(r.next(), n.Name, &n.Stamp)
 	}
 }
 
-// history returns the latest decisions about a job, oldest first.
-func (l *journal) history(id string, most int) (records []*allotv1.DecisionRecord) {
-	for _, entry := range slices.Backward(l.log.items[l.log.head:]) {
-		d := entry.decision
-		if d.GetBind().GetJob() == id || d.GetAdmit().GetJob() == id || d.GetWaiting().GetJob() == id || d.GetEvict().GetClaimant() == id ||
-			slices.ContainsFunc(d.GetEvict().GetVictims(), func(v *allotv1.Victim) bool { return v.GetJob() == id }) {
-			if records = append(records, &allotv1.DecisionRecord{TimeMs: entry.timeMS, Decision: d}); len(records) == most {
-				break
-			}
+// job is called when a job has changed or gone. Nil is another scheduler's.
+func (r *records) job(j *job.Job) {
+	switch {
+	case j == nil:
+	case j.Gone:
+		r.jobs.Remove(r.next(), j.Spec.GetId(), &j.Stamp)
+	default:
+		r.jobs.Touch(r.next(), j, &j.Stamp)
+	}
+}
+
+// moved is called when a job may be in another queue, which shows on its nodes too.
+func (r *records) moved(j *job.Job) {
+	for _, t := range j.Tasks {
+		if t.Node != nil {
+			r.node(t.Node)
 		}
 	}
-	slices.Reverse(records)
-	return records
+}
+
+// task is called when a task is new or has changed. Its job has then changed too.
+func (r *records) task(t *job.Task) {
+	if r.tasks.Touch(r.next(), t, &t.Stamp); t.Arrival == 0 {
+		t.Arrival = *r.revision
+		r.arrivals.Add(t.Arrival, t)
+	}
+	r.job(t.Job)
+}
+
+func (r *records) taskGone(t *job.Task) {
+	r.tasks.Remove(r.next(), t.ID, &t.Stamp)
+	r.arrivals.Remove(t.Arrival)
 }

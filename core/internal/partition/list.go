@@ -3,101 +3,193 @@ package partition
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"iter"
+	"maps"
 	"slices"
+	"strconv"
+	"strings"
 
+	"github.com/allot-scheduler/allot/core/internal/cluster"
 	"github.com/allot-scheduler/allot/core/internal/job"
-	"github.com/allot-scheduler/allot/core/internal/resource"
 	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 )
 
 // ErrNotFound is wrapped by the error of a query for something that does not exist.
 var ErrNotFound = errors.New("not found")
 
-const defaultPageSize = 500
+const (
+	defaultPageSize = 500
+	// fewTasks is how many of a job's or a node's it is quicker to sort than to look for among all.
+	fewTasks = 5000
+)
 
-// Status describes the partition, but for its session.
-func (p *Partition) Status() *allotv1.PartitionStatus {
-	return &allotv1.PartitionStatus{
-		Name: p.config.Name, Revision: p.revision, NowMs: p.nowMS, Evictions: p.books.Queues.Root.Policy.Evictions,
-		Nodes: int64(p.cluster.Len()), Jobs: int64(len(p.jobs)), Tasks: int64(len(p.tasks)),
-		Capacity: p.names.Amounts(p.cluster.Capacity), Foreign: p.names.Amounts(p.books.Foreign),
-		Warnings: slices.Clone(p.books.Queues.Warnings),
-	}
+func pageSize(r interface{ GetPageSize() int32 }) int {
+	return int(cmp.Or(r.GetPageSize(), defaultPageSize))
 }
 
-// ListQueues returns every queue, each parent before its children.
-func (p *Partition) ListQueues(*allotv1.ListQueuesRequest) (*allotv1.ListQueuesResponse, error) {
-	reply := &allotv1.ListQueuesResponse{Revision: p.revision}
-	p.books.Queues.SetCapacity(p.cluster.Capacity, p.books.Foreign)
-	for q := range p.books.Queues.Root.All() {
-		held := q.Ledger.Total(resource.Held, resource.Reserved)
-		held.Add(q.Promised, 1)
-		status := &allotv1.QueueStatus{
-			Path: q.Path, Origin: q.Origin, Weight: int32(q.Weight), Guaranteed: q.Spec.Guaranteed, Max: q.Spec.Max,
-			Usage: p.names.Amounts(q.Ledger.Total(resource.Live, resource.Leaving)), Held: p.names.Amounts(held),
-			Demand: p.names.Amounts(q.Demand.Vector()), Share: p.books.Queues.FullShare(q).Value,
-			Jobs: int64(q.Jobs), AdmittedJobs: int64(q.AdmittedJobs), MaxJobs: q.Spec.MaxJobs,
-			RunningTasks: int64(q.RunningTasks), WaitingTasks: int64(q.WaitingTasks), Paused: q.Policy.Paused, PinnedBy: p.pinned[q],
-		}
-		if q.Parent == nil {
-			status.Max = p.names.Amounts(p.cluster.Capacity)
-		} else {
-			status.Parent = q.Parent.Path
-		}
-		reply.Queues = append(reply.Queues, status)
+func numberToken(n uint64) string { return strconv.FormatUint(n, 10) }
+
+func tokenNumber(token string) (uint64, error) {
+	n, err := strconv.ParseUint(cmp.Or(token, "0"), 10, 64)
+	if err != nil {
+		return 0, fmt.Errorf("page_token: %.40q is not one that this list gave", token)
 	}
-	return reply, nil
+	return n, nil
+}
+
+// page describes objects until it has enough or has held the lock long enough. Describe returns nil for one that is not
+// wanted, and the effort that it took. Unless the objects ran out, the last one that was looked at is returned too.
+func page[T, Status any](objects iter.Seq[*T], size int, describe func(*T) (*Status, int)) (statuses []*Status, last *T) {
+	effort := 0
+	for object := range objects {
+		if len(statuses) == size || effort > 2*sliceEffort {
+			return statuses, last
+		}
+		status, took := describe(object)
+		if effort, last = effort+took, object; status != nil {
+			statuses = append(statuses, status)
+		}
+	}
+	return statuses, nil
 }
 
 // ListNodes returns a page of the nodes, by name.
 func (p *Partition) ListNodes(r *allotv1.ListNodesRequest) (*allotv1.ListNodesResponse, error) {
-	reply := &allotv1.ListNodesResponse{Revision: p.revision}
-	for n := range p.cluster.Nodes(r.GetPageToken()) {
-		if last := len(reply.GetNodes()); last == int(cmp.Or(r.GetPageSize(), defaultPageSize)) {
-			reply.NextPageToken = reply.GetNodes()[last-1].GetNode().GetName()
-			break
-		}
-		status := &allotv1.NodeStatus{
-			Node: n.Spec, Usage: p.names.Amounts(n.Ledger.Total(resource.Live, resource.Leaving)),
-			Held: p.names.Amounts(n.Ledger.Total(resource.Held, resource.Reserved)),
-		}
-		for _, o := range n.Occupants {
-			if o.Charge <= resource.Leaving {
-				status.Tasks++
+	keys := slices.Sorted(maps.Keys(r.GetLabels()))
+	nodes, last := page(p.cluster.Nodes(r.GetPageToken()), pageSize(r), func(n *cluster.Node) (*allotv1.NodeStatus, int) {
+		for _, key := range keys {
+			if value, has := n.Spec.GetLabels()[key]; !has || value != r.GetLabels()[key] {
+				return nil, 4
 			}
 		}
-		reply.Nodes = append(reply.Nodes, status)
+		return p.nodeStatus(n), nodeEffort(n)
+	})
+	reply := &allotv1.ListNodesResponse{Revision: p.revision, Nodes: nodes}
+	if last != nil {
+		reply.NextPageToken = last.Name
 	}
 	return reply, nil
 }
 
 // ListJobs returns a page of the jobs, by id.
 func (p *Partition) ListJobs(r *allotv1.ListJobsRequest) (*allotv1.ListJobsResponse, error) {
-	reply := &allotv1.ListJobsResponse{Revision: p.revision}
-	for j := range p.jobsByID.From(func(j *job.Job) bool { return j.Spec.GetId() > r.GetPageToken() }) {
-		if last := len(reply.GetJobs()); last == int(cmp.Or(r.GetPageSize(), defaultPageSize)) {
-			reply.NextPageToken = reply.GetJobs()[last-1].GetJob().GetId()
-			break
+	if err := p.checkQueue(r.GetQueue()); err != nil {
+		return nil, err
+	}
+	after := p.jobsByID.From(func(j *job.Job) bool { return j.Spec.GetId() > r.GetPageToken() })
+	jobs, last := page(after, pageSize(r), func(j *job.Job) (*allotv1.JobStatus, int) {
+		if r.GetWaiting() && !j.Is(job.Waits) || !allotv1.QueueUnder(j.Queue.Path, r.GetQueue()) ||
+			!either(r.GetNamespace(), j.Spec.GetNamespace()) || !strings.Contains(j.Spec.GetName(), r.GetNameContains()) ||
+			!calledAny(j.Spec, r.GetNames()) {
+			return nil, 3 + len(r.GetNames())/4
 		}
-		reply.Jobs = append(reply.Jobs, p.jobStatus(j))
+		return p.jobStatus(j), jobEffort(j)
+	})
+	reply := &allotv1.ListJobsResponse{Revision: p.revision, Jobs: jobs}
+	if last != nil {
+		reply.NextPageToken = last.Spec.GetId()
 	}
 	return reply, nil
 }
 
-func (p *Partition) jobStatus(j *job.Job) *allotv1.JobStatus {
-	status := &allotv1.JobStatus{
-		Job: j.Spec, Queue: j.Queue.Path, Admitted: j.Admission != job.Unadmitted, WaitingTasks: int32(j.Waiting), Reason: j.Reason,
+// ListTasks returns a page of the tasks, in the order of their arrival.
+func (p *Partition) ListTasks(r *allotv1.ListTasksRequest) (*allotv1.ListTasksResponse, error) {
+	from, err := tokenNumber(r.GetPageToken())
+	if err = cmp.Or(err, p.checkQueue(r.GetQueue())); err != nil {
+		return nil, err
 	}
-	var usage resource.Vector
-	var demand resource.Sum
-	for _, t := range j.Tasks {
-		if t.Node == nil {
-			demand.Add(t.Shape.Request, 1)
-		} else if !gone(t) {
-			status.RunningTasks++
-			usage.Add(t.Shape.Request, 1)
+	candidates, err := p.tasksOf(r.GetJob(), r.GetNode(), from)
+	if err != nil {
+		return nil, err
+	}
+	j, n, name := p.jobs[r.GetJob()], p.cluster.Find(r.GetNode()), &allotv1.Task{}
+	tasks, last := page(candidates, pageSize(r), func(t *job.Task) (*allotv1.TaskStatus, int) {
+		name.Id, name.Name, name.Namespace = t.ID, t.Name, t.Labels.Namespace
+		if j != nil && t.Job != j || n != nil && t.Node != n || !either(r.GetState(), taskStates[t.State]) ||
+			r.GetQueue() != "" && (t.Job == nil || !allotv1.QueueUnder(t.Job.Queue.Path, r.GetQueue())) ||
+			!either(r.GetNamespace(), name.Namespace) || !calledAny(name, r.GetNames()) {
+			return nil, 2 + len(r.GetNames())/4
+		}
+		return taskStatus(t), statusEffort
+	})
+	reply := &allotv1.ListTasksResponse{Revision: p.revision, Tasks: tasks}
+	if last != nil {
+		reply.NextPageToken = numberToken(last.Arrival)
+	}
+	return reply, nil
+}
+
+// tasksOf yields at least those tasks that are a job's and on a node, of which either may be empty for any, and that
+// arrived after a revision.
+func (p *Partition) tasksOf(id, node string, after uint64) (iter.Seq[*job.Task], error) {
+	var few []*job.Task
+	switch j, n := p.jobs[id], p.cluster.Find(node); {
+	case id != "" && j == nil:
+		return nil, fmt.Errorf("job %q: %w", id, ErrNotFound)
+	case node != "" && n == nil:
+		return nil, fmt.Errorf("node %q: %w", node, ErrNotFound)
+	case n != nil && len(n.Occupants) <= fewTasks:
+		for _, o := range n.Occupants {
+			few = append(few, job.Of(o))
+		}
+	case j != nil && len(j.Tasks) <= fewTasks:
+		few = slices.Clone(j.Tasks)
+	default:
+		return func(yield func(*job.Task) bool) {
+			for _, t := range p.journal.arrivals.After(after) {
+				if !yield(t) {
+					return
+				}
+			}
+		}, nil
+	}
+	// A hold never arrived, so this leaves it out too.
+	few = slices.DeleteFunc(few, func(t *job.Task) bool { return t.Arrival <= after })
+	slices.SortFunc(few, func(a, b *job.Task) int { return cmp.Compare(a.Arrival, b.Arrival) })
+	return slices.Values(few), nil
+}
+
+// checkQueue keeps a misspelt filter from passing for a queue with nothing in it.
+func (p *Partition) checkQueue(path string) error {
+	for q := range p.books.Queues.Root.All() {
+		if allotv1.QueueUnder(q.Path, path) {
+			return nil
 		}
 	}
-	status.Usage, status.Demand = p.names.Amounts(usage), p.names.Amounts(demand.Vector())
-	return status
+	return fmt.Errorf("queue %q: %w", path, ErrNotFound)
+}
+
+// either reports whether a filter is not set or is the value.
+func either[T comparable](filter, value T) bool {
+	var unset T
+	return filter == unset || filter == value
+}
+
+func calledAny(object allotv1.Named, names []string) bool {
+	return len(names) == 0 || slices.ContainsFunc(names, func(name string) bool { return allotv1.Called(object, name) })
+}
+
+// GetNode returns one node.
+func (p *Partition) GetNode(r *allotv1.GetNodeRequest) (*allotv1.GetNodeResponse, error) {
+	if n := p.cluster.Find(r.GetName()); n != nil && n.Present() {
+		return &allotv1.GetNodeResponse{Revision: p.revision, Node: p.nodeStatus(n)}, nil
+	}
+	return nil, fmt.Errorf("node %q: %w", r.GetName(), ErrNotFound)
+}
+
+// GetJob returns one job.
+func (p *Partition) GetJob(r *allotv1.GetJobRequest) (*allotv1.GetJobResponse, error) {
+	if j := p.jobs[r.GetId()]; j != nil {
+		return &allotv1.GetJobResponse{Revision: p.revision, Job: p.jobStatus(j)}, nil
+	}
+	return nil, fmt.Errorf("job %q: %w", r.GetId(), ErrNotFound)
+}
+
+// GetTask returns one task.
+func (p *Partition) GetTask(r *allotv1.GetTaskRequest) (*allotv1.GetTaskResponse, error) {
+	if t := p.tasks[r.GetId()]; t != nil {
+		return &allotv1.GetTaskResponse{Revision: p.revision, Task: taskStatus(t)}, nil
+	}
+	return nil, fmt.Errorf("task %q: %w", r.GetId(), ErrNotFound)
 }

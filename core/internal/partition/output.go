@@ -50,7 +50,7 @@ func (p *Partition) flush() (decisions []*allotv1.Decision) {
 	clear(p.collecting)
 	decisions, p.decisions, p.collecting = p.decisions, nil, p.collecting[:0]
 	for _, d := range decisions {
-		p.journal.decided(p.nowMS, d)
+		p.journal.decided(p.nowMS, d, p.jobs)
 	}
 	return decisions
 }

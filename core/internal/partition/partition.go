@@ -57,7 +57,7 @@ type Partition struct {
 	evictions
 	reports
 	output
-	journal journal
+	journal records
 }
 
 // New returns a partition with no facts. Hello is nil while no shim has been there.
@@ -67,6 +67,7 @@ func New(cfg config.Partition, hello *allotv1.Hello, revision uint64) *Partition
 		shapes: map[uint64]*cluster.Shape{}, jobs: map[string]*job.Job{}, tasks: map[string]*job.Task{},
 		declared: map[string]*allotv1.Queue{}, evictions: evictions{evicted: map[string]*evicted{}},
 	}
+	p.journal = records{revision: &p.revision, first: revision}
 	p.cluster = cluster.New(p.names)
 	p.books.Cluster = p.cluster
 	p.planner = evict.Planner{Books: &p.books, Allowed: map[string]int{}, Evicting: map[string]int{}}

@@ -19,7 +19,7 @@ const (
 
 // touch notes that a job has changed. Nil is another scheduler's, which needs no review.
 func (p *Partition) touch(j *job.Job) {
-	if j != nil && !j.Changed && !j.Gone {
+	if p.journal.job(j); j != nil && !j.Changed && !j.Gone {
 		j.Changed = true
 		p.changed.push(j)
 	}

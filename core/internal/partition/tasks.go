@@ -121,7 +121,6 @@ func (p *Partition) leave(t *job.Task) {
 // detach undoes redefine.
 func (p *Partition) detach(t *job.Task) {
 	if p.leave(t); t.Job != nil {
-		p.journal.job(t.Job)
 		t.Job.Disown(t)
 		t.Job = nil
 	}
@@ -171,6 +170,7 @@ func (p *Partition) expectEnd(t *job.Task) {
 func (p *Partition) setAbandoned(t *job.Task, abandoned bool) {
 	if t.Abandoned != abandoned {
 		p.books.Restate([]*job.Task{t}, func() { t.Abandoned = abandoned })
+		p.journal.job(t.Job)
 		p.stir()
 	}
 }
@@ -179,7 +179,7 @@ func (p *Partition) removeTask(t *job.Task, end allotv1.TaskEnd) {
 	if t == nil {
 		return
 	}
-	p.journal.task(t)
+	p.journal.taskGone(t)
 	n := t.Node
 	if end == allotv1.TaskEnd_TASK_END_UNSPECIFIED {
 		p.keepPlaceOf(t)

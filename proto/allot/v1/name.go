@@ -9,6 +9,17 @@ type Named interface {
 	GetName() string
 }
 
+// FullName is what people call an object: its namespace and name, or its id if it has no name.
+func FullName(object Named) string {
+	switch {
+	case object.GetName() == "":
+		return object.GetId()
+	case object.GetNamespace() == "":
+		return object.GetName()
+	}
+	return object.GetNamespace() + "/" + object.GetName()
+}
+
 // Called reports whether text is an object's id, its name, or its namespace and name with a slash between.
 func Called(object Named, text string) bool {
 	name := object.GetName()

@@ -126,9 +126,4 @@ func gauge(used, limit int64, cells int, text string) term.Span {
 }
 
 // JobName is what "allot explain" takes.
-func JobName(job *allotv1.Job) string {
-	if job.GetName() == "" {
-		return job.GetId()
-	}
-	return strings.TrimPrefix(job.Namespace+"/"+job.Name, "/")
-}
+func JobName(job *allotv1.Job) string { return allotv1.FullName(job) }

@@ -1,0 +1,131 @@
+package partition
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/allot-scheduler/allot/core/internal/job"
+	"github.com/allot-scheduler/allot/core/internal/journal"
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+const (
+	// loggedDecisions is how many of each kind are kept. A large one counts as several: see bulk.
+	loggedDecisions = 10_000
+	// pageBulk keeps a reply to a few megabytes.
+	pageBulk = 1000
+)
+
+// decisionLog has a log for each kind, so that binds never push evictions out.
+type decisionLog [allotv1.DecisionKind_DECISION_KIND_WAITING + 1]journal.Recent[logged]
+
+// logged keeps descriptions, which never change, because the jobs may be gone when it is read.
+type logged struct {
+	revision uint64
+	timeMS   int64
+	decision *allotv1.Decision
+	job      *allotv1.Job
+	queue    string
+	victims  []*allotv1.Job
+}
+
+// bulk is how many small decisions one is worth, beyond itself.
+func bulk(d *allotv1.Decision) int {
+	return (len(d.GetBind().GetAssignments())+len(d.GetWaiting().GetNominations()))/32 + len(d.GetEvict().GetVictims())/4
+}
+
+func (r *records) decided(nowMS int64, d *allotv1.Decision, jobs map[string]*job.Job) {
+	entry := logged{revision: r.next(), timeMS: nowMS, decision: d}
+	var kind allotv1.DecisionKind
+	var id string
+	switch d := d.GetKind().(type) {
+	case *allotv1.Decision_Bind:
+		kind, id = allotv1.DecisionKind_DECISION_KIND_BIND, d.Bind.GetJob()
+	case *allotv1.Decision_Evict:
+		kind, id = allotv1.DecisionKind_DECISION_KIND_EVICT, d.Evict.GetClaimant()
+		for _, v := range d.Evict.GetVictims() {
+			entry.victims = append(entry.victims, jobs[v.GetJob()].Spec)
+		}
+	case *allotv1.Decision_Admit:
+		kind, id = allotv1.DecisionKind_DECISION_KIND_ADMIT, d.Admit.GetJob()
+	case *allotv1.Decision_Waiting:
+		kind, id = allotv1.DecisionKind_DECISION_KIND_WAITING, d.Waiting.GetJob()
+	}
+	if j := jobs[id]; j != nil {
+		entry.job, entry.queue = j.Spec, j.Queue.Path
+	}
+	r.decisions[kind].Add(entry.revision, entry, 1+bulk(d), loggedDecisions)
+}
+
+// about reports whether the decision concerns a job and a queue, of which either may be empty for any.
+func (l *logged) about(id, queue string) bool {
+	matches := func(job, path string) bool { return (id == "" || id == job) && allotv1.QueueUnder(path, queue) }
+	return matches(l.job.GetId(), l.queue) ||
+		slices.ContainsFunc(l.decision.GetEvict().GetVictims(), func(v *allotv1.Victim) bool { return matches(v.GetJob(), v.GetQueue()) })
+}
+
+// pick returns the decisions of some kinds that are nearest to a revision, on one side of it: the nearest first, at
+// most so many, and whether that left any out. No kinds are all.
+func (log *decisionLog) pick(kinds []allotv1.DecisionKind, from uint64, later bool, most int, wanted func(*logged) bool) (picked []logged, more bool) {
+	for kind := range log {
+		if len(kinds) > 0 && !slices.Contains(kinds, allotv1.DecisionKind(kind)) {
+			continue
+		}
+		entries, end := log[kind].UpTo(from), len(picked)+most+1
+		if later {
+			entries = log[kind].After(from)
+		}
+		for _, entry := range entries {
+			if wanted(&entry) {
+				if picked = append(picked, entry); len(picked) == end {
+					break
+				}
+			}
+		}
+	}
+	if slices.SortFunc(picked, func(a, b logged) int { return cmp.Compare(a.revision, b.revision) }); !later {
+		slices.Reverse(picked)
+	}
+	total := 0
+	for i, entry := range picked {
+		if total += bulk(entry.decision); i == most || i > 0 && total > pageBulk {
+			return picked[:i], true
+		}
+	}
+	return picked, false
+}
+
+func decisionRecords(entries []logged) (records []*allotv1.DecisionRecord) {
+	for _, l := range entries {
+		record := &allotv1.DecisionRecord{TimeMs: l.timeMS, Decision: l.decision, JobName: allotv1.FullName(l.job), Queue: l.queue}
+		for _, victim := range l.victims {
+			record.VictimJobNames = append(record.VictimJobNames, allotv1.FullName(victim))
+		}
+		records = append(records, record)
+	}
+	return records
+}
+
+// history returns the latest decisions about a job, oldest first.
+func (r *records) history(id string, most int) []*allotv1.DecisionRecord {
+	entries, _ := r.decisions.pick(nil, math.MaxUint64, false, most, func(l *logged) bool { return l.about(id, "") })
+	slices.Reverse(entries)
+	return decisionRecords(entries)
+}
+
+// ListDecisions returns a page of the recent decisions, the newest first.
+func (p *Partition) ListDecisions(r *allotv1.ListDecisionsRequest) (*allotv1.ListDecisionsResponse, error) {
+	from, err := tokenNumber(r.GetPageToken())
+	if err != nil {
+		return nil, err
+	}
+	entries, more := p.journal.decisions.pick(r.GetKinds(), cmp.Or(from, math.MaxUint64), false, pageSize(r), func(l *logged) bool {
+		return l.about(r.GetJob(), r.GetQueue())
+	})
+	reply := &allotv1.ListDecisionsResponse{Revision: p.revision, Decisions: decisionRecords(entries)}
+	if more {
+		reply.NextPageToken = numberToken(entries[len(entries)-1].revision - 1)
+	}
+	return reply, nil
+}

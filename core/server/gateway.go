@@ -1,0 +1,68 @@
+package server
+
+import (
+	"context"
+	"net"
+	"net/http"
+
+	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	"go.uber.org/zap"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/test/bufconn"
+	"google.golang.org/protobuf/encoding/protojson"
+
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+// maxBodyBytes leaves room for the largest configuration in a what-if.
+const maxBodyBytes = 8 << 20
+
+// openGateway serves the query service as JSON until the result is called. It goes through gRPC in memory, so that it is
+// validated, counted and routed to the right replica as any other query is. Who may reach it is for the HTTP server to say.
+func (s *Server) openGateway(ctx context.Context) (closeGateway func(), err error) {
+	listener := bufconn.Listen(256 << 10)
+	conn, err := grpc.NewClient("passthrough:///gateway",
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) }),
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(allotv1.MaxMessageBytes)))
+	if err != nil {
+		return nil, err
+	}
+	mux := runtime.NewServeMux(
+		// A misspelt field of a what-if must not pass for no change.
+		runtime.WithMarshalerOption(runtime.MIMEWildcard, &runtime.JSONPb{MarshalOptions: protojson.MarshalOptions{EmitDefaultValues: true}}),
+		// An id may hold a slash, which a path then has as %2F.
+		runtime.WithUnescapingMode(runtime.UnescapingModeAllExceptReserved),
+		runtime.WithIncomingHeaderMatcher(func(string) (string, bool) { return "", false }),
+		runtime.WithDisablePathLengthFallback())
+	if err := allotv1.RegisterQueryServiceHandler(ctx, mux, conn); err != nil {
+		return nil, err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		if err := s.ServeReaders(ctx, listener); err != nil && ctx.Err() == nil {
+			s.log.Error("the JSON gateway failed", zap.Error(err))
+		}
+	}()
+	s.gateway.Store(mux)
+	return func() {
+		s.gateway.Store(nil)
+		stop()
+		<-stopped
+		conn.Close()
+	}, nil
+}
+
+func (s *Server) serveJSON(w http.ResponseWriter, r *http.Request) {
+	mux := s.gateway.Load()
+	if mux == nil {
+		http.Error(w, "not serving", http.StatusServiceUnavailable)
+		return
+	}
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	// A page on another site could otherwise make a visitor's browser start what-ifs.
+	http.NewCrossOriginProtection().Handler(http.MaxBytesHandler(mux, maxBodyBytes)).ServeHTTP(w, r)
+}

@@ -1,0 +1,123 @@
+package server
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/allot-scheduler/allot/core/config"
+	"github.com/allot-scheduler/allot/core/internal/partition"
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+const (
+	// whatIfTimeout bounds the work that one reader can ask for, its wait for another's included.
+	whatIfTimeout = 5 * time.Minute
+	// The most that one what-if may add.
+	maxNewNodes, maxNewTasks = 10_000, 100_000
+)
+
+func (q queries) WhatIf(call context.Context, r *allotv1.WhatIfRequest) (reply *allotv1.WhatIfResponse, err error) {
+	g, err := q.guardOf(r)
+	if err != nil {
+		return nil, err
+	}
+	cfg, err := checkWhatIf(r, g.name)
+	if err != nil {
+		return nil, err
+	}
+	ctx, release := q.lasting(call)
+	defer release()
+	ctx, cancel := context.WithTimeoutCause(ctx, whatIfTimeout, status.Errorf(codes.DeadlineExceeded, "the what-if took more than %s", whatIfTimeout))
+	defer cancel()
+	err = q.withCopy(ctx, g, func(c *partition.Copy) error {
+		if reply, err = c.WhatIf(ctx, r, cfg); ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		return statusOfRead(err)
+	})
+	return reply, err
+}
+
+// checkWhatIf refuses what it can before anything is copied, and returns the request's configuration, if it has one.
+func checkWhatIf(r *allotv1.WhatIfRequest, name string) (*config.Partition, error) {
+	var nodes, tasks int32
+	for _, add := range r.AddNodes {
+		nodes += add.Count
+	}
+	for _, job := range r.Submit {
+		for _, add := range job.Tasks {
+			tasks += add.Count
+		}
+	}
+	if nodes > maxNewNodes || tasks > maxNewTasks {
+		return nil, status.Errorf(codes.InvalidArgument, "a what-if adds at most %d nodes and %d tasks, and this one has %d and %d",
+			maxNewNodes, maxNewTasks, nodes, tasks)
+	}
+	if r.Config == "" {
+		return nil, nil
+	}
+	cfg, err := config.Parse("config", []byte(r.Config))
+	if err != nil {
+		return nil, status.Error(codes.InvalidArgument, err.Error())
+	}
+	at := slices.IndexFunc(cfg.Partitions, func(p config.Partition) bool { return p.Name == name })
+	if at < 0 {
+		return nil, status.Errorf(codes.InvalidArgument, "config: it has no partition %q", name)
+	}
+	return &cfg.Partitions[at], nil
+}
+
+func (q queries) Export(r *allotv1.ExportRequest, stream allotv1.QueryService_ExportServer) error {
+	return serveStream(q, r, stream, func(ctx context.Context, g *guard, send func(*allotv1.ExportResponse) error) error {
+		return q.withCopy(ctx, g, func(c *partition.Copy) error {
+			text, err := config.Marshal(config.Config{Partitions: []config.Partition{c.Config}})
+			if err != nil {
+				return status.Error(codes.Internal, err.Error())
+			}
+			part, size := &allotv1.ExportResponse{Revision: c.Revision, NowMs: c.NowMS, Hello: c.Hello, Config: string(text)}, len(text)
+			for fact := range c.Facts() {
+				part.Facts = append(part.Facts, fact)
+				if size += proto.Size(fact); size >= responseBytes {
+					if err := send(part); err != nil {
+						return err
+					}
+					part, size = &allotv1.ExportResponse{}, 0
+				}
+			}
+			return send(part)
+		})
+	})
+}
+
+// withCopy takes a copy of a partition, letting go of the lock between its slices, and calls use without the lock.
+func (q queries) withCopy(ctx context.Context, g *guard, use func(*partition.Copy) error) error {
+	select {
+	case q.server.readers.copying <- struct{}{}:
+		defer func() { <-q.server.readers.copying }()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	var c partition.Copy
+	for whole := false; !whole; {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if err := g.hold(forQuery, func() (err error) {
+			if !g.synced {
+				return status.Errorf(codes.FailedPrecondition, "partition %q has no whole snapshot from a shim yet", g.name)
+			}
+			if whole, err = g.state.CopyTo(&c); whole {
+				c.NowMS = g.status().NowMs
+			}
+			return statusOfRead(err)
+		}); err != nil {
+			return err
+		}
+	}
+	return use(&c)
+}
