@@ -118,7 +118,7 @@ func TestASeriesOfReloadsEndsLikeAFreshStart(t *testing.T) {
 
 	core.reload("[{name: a, weight: 3}]")
 	expectBound("b2", "", ct.Task("b2", "jb", 1, ""))
-	if b := core.queue("b"); b.GetOrigin() != allotv1.QueueOrigin_QUEUE_ORIGIN_DRAINING || b.Usage["cpu"] != 1000 {
+	if b := core.queue("b (unknown)"); b.GetOrigin() != allotv1.QueueOrigin_QUEUE_ORIGIN_DRAINING || b.Usage["cpu"] != 1000 {
 		t.Errorf("the removed queue does not drain: %v", b)
 	}
 
