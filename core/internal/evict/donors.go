@@ -114,7 +114,7 @@ func (s *search) offerStock(leaf *queue.Queue, offer func(*job.Task) bool) bool 
 		if i > 0 && j.Rank.Priority != st.jobs[i-1].Rank.Priority && !flush() {
 			return false
 		}
-		if s.cluster.Steps++; j.Live == 0 {
+		if s.cluster.Steps++; j.Live == 0 || j.Job == s.job {
 			continue
 		}
 		if leaf == s.job.Queue && j.Rank.Priority >= s.job.Rank.Priority && !s.patient {

@@ -92,10 +92,24 @@ func (s *search) rule(victim *job.Job, amount resource.Vector) (allotv1.Eviction
 		return 0, VetoUnfair
 	case claimant.after.Compare(tree.Share(theirs, s.total, amount, -1)) <= 0:
 		return allotv1.EvictionCause_EVICTION_CAUSE_FAIR_SHARE, 0
-	case s.starved && claimant.after.WithinPart(s.before[mine], s.before[theirs]):
+	case s.starved && claimant.after.WithinPart(s.before[mine], s.before[theirs]) && s.starvedBy(victim):
 		return allotv1.EvictionCause_EVICTION_CAUSE_STARVED, 0
 	}
 	return 0, VetoUnfair
+}
+
+// starvedBy reports whether the claimant's long wait has been for this victim. Otherwise a gang that has just started
+// from a reservation would be evicted at once by the work that the reservation kept waiting.
+func (s *search) starvedBy(victim *job.Job) bool {
+	return s.reached(victim.RunsSinceMS() + s.job.Queue.Policy.StarvationDelay.Milliseconds())
+}
+
+// reached reports whether a time has come, and if not, notes it as one at which to try again.
+func (s *search) reached(atMS int64) bool {
+	if atMS > s.NowMS && (s.obstacles.RetryMS == 0 || atMS < s.obstacles.RetryMS) {
+		s.obstacles.RetryMS = atMS
+	}
+	return atMS <= s.NowMS
 }
 
 // yields reports whether a job is a first victim of the claimant. A stalled job that was admitted within the room has
@@ -121,10 +135,7 @@ func (s *search) shield(b *bundle) Veto {
 		if t.Protected || t.State != job.Running || t.Resting() {
 			return VetoProtected
 		}
-		if oldEnough := t.StartedMS + minRunTime; minRunTime > 0 && oldEnough > s.NowMS {
-			if s.obstacles.RetryMS == 0 || oldEnough < s.obstacles.RetryMS {
-				s.obstacles.RetryMS = oldEnough
-			}
+		if minRunTime > 0 && !s.reached(t.StartedMS+minRunTime) {
 			return VetoYoung
 		}
 		for _, id := range t.Budgets {

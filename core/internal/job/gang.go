@@ -13,8 +13,8 @@ func (j *Job) Gang() bool {
 	return !j.Relaxed && (j.Spec.GetMinMembers() > 1 || len(j.Spec.GetRoles()) > 0)
 }
 
-// Started reports whether a member is bound or has a stand-in. From then on members bind one by one.
-func (j *Job) Started() bool { return j.Live > 0 || len(j.StandIns) > 0 }
+// Started reports whether a member is bound. From then on members bind one by one.
+func (j *Job) Started() bool { return j.Live > 0 }
 
 // lacksInAll is by how many live tasks the job is short of min_members. It is negative when it has a surplus.
 func (j *Job) lacksInAll() int { return int(j.Spec.GetMinMembers()-j.Spec.GetSucceeded()) - j.Live }
@@ -124,7 +124,9 @@ func (j *Job) Members(capacity resource.Vector, promising func(*Task) bool) []*T
 			members = append(members, NewGhost(j, missing.Role, missing.Shape, missing.Labels))
 		}
 	}
-	take("", need)
+	if take("", need); len(sources) > 0 && !slices.ContainsFunc(members, func(t *Task) bool { return t.State != Ghost }) {
+		take("", len(members)+1) // room is held for missing members only beside one that runs
+	}
 	return members
 }
 

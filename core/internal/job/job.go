@@ -3,6 +3,7 @@ package job
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/allot-scheduler/allot/core/internal/cluster"
@@ -122,6 +123,17 @@ func New() *Job {
 
 // Name is what people call the job.
 func (j *Job) Name() string { return allotv1.FullName(j.Spec) }
+
+// RunsSinceMS is when the oldest of its live tasks started.
+func (j *Job) RunsSinceMS() int64 {
+	since := int64(math.MaxInt64 / 2)
+	for _, t := range j.Tasks {
+		if t.Live() {
+			since = min(since, t.StartedMS)
+		}
+	}
+	return since
+}
 
 // Adopt makes a task the job's.
 func (j *Job) Adopt(t *Task) {

@@ -16,6 +16,8 @@ type holds struct {
 	// reservation is the one of the claims that evicts nobody, and reservedQuota whether the last such waited for quota.
 	reservation   *job.Claim
 	reservedQuota bool
+	// usualRunMS is a running mean of how long tasks take.
+	usualRunMS int64
 	// broken are the started gangs that lack a member that waits.
 	broken ordered.Set[*job.Job]
 }

@@ -106,8 +106,9 @@ func (p *Partition) nextClaimant(line *job.Line) *job.Unit {
 
 func (p *Partition) claimantIn(lane *job.Lane) *job.Unit {
 	delay := lane.Line.Queue.Policy.ReclaimDelay.Milliseconds()
+	reports := p.evictionMode(lane.Line.Queue) == allotv1.EvictionMode_EVICTION_MODE_REPORT
 	for u := range lane.Units() {
-		if p.cluster.Steps += 2; !u.Job.Reported && p.mayEvict(u.Job) && p.reached(u.Job.WaitingMS+delay) {
+		if p.cluster.Steps += 2; (!u.Job.Reported || !reports) && p.mayEvict(u.Job) && p.reached(u.Job.WaitingMS+delay) {
 			return u
 		}
 	}

@@ -52,7 +52,7 @@ func (p *Partition) reviewStandIns(j *job.Job) int64 {
 	if len(j.StandIns) == 0 {
 		return never
 	}
-	if p.nowMS >= j.StandInsMS || j.Lacks() == 0 || j.Live == 0 && (j.Waiting == 0 || j.StartedMS != p.nowMS) {
+	if p.nowMS >= j.StandInsMS || j.Lacks() == 0 || !j.Started() {
 		p.dismissAll(j)
 		return never
 	}

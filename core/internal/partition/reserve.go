@@ -13,6 +13,8 @@ import (
 const (
 	// reservationTries is how many units one pass tries to reserve for.
 	reservationTries = 4
+	// longestGuess is for how many progress timeouts a reservation waits on the strength of what is usual.
+	longestGuess = 24
 	// longestPatienceMS bounds how long a reservation lasts with no progress, however often its job has lost one.
 	longestPatienceMS = 30 * 24 * 60 * 60_000
 )
@@ -108,19 +110,31 @@ func (p *Partition) reserve(u *job.Unit) bool {
 	return true
 }
 
-// timeReservation sets when a reservation is expected to start, and when it lapses for want of progress. A job that
-// loses one is given twice the time with its next, so tasks of any length are outlasted in the end.
+// noteRun learns from a task that has done its work how long tasks usually take.
+func (p *Partition) noteRun(t *job.Task) {
+	if p.usualRunMS == 0 {
+		p.usualRunMS = p.nowMS - t.StartedMS
+	}
+	p.usualRunMS += (p.nowMS - t.StartedMS - p.usualRunMS) / 8
+}
+
+// timeReservation sets when a reservation is expected to start, and when it lapses for want of progress: not before
+// the tasks in its way have had their stated time, or else the usual one. A job that loses a reservation is given twice
+// the time with its next, so tasks of any length are outlasted in the end.
 func (p *Partition) timeReservation(c *job.Claim) {
 	policy := &c.Job.Queue.Policy
-	lapseMS := max(c.MadeMS, c.ProgressMS) + doubled(policy.ProgressTimeout.Milliseconds(), int(c.Job.Lapses)+1, longestPatienceMS)
-	allKnown := true
+	timeoutMS := policy.ProgressTimeout.Milliseconds()
+	lapseMS := max(c.MadeMS, c.ProgressMS) + doubled(timeoutMS, int(c.Job.Lapses)+1, longestPatienceMS)
+	allKnown, youngestMS := true, int64(0)
 	c.StartMS = 0
 	for _, t := range c.Awaited {
 		end := evict.EndMS(t)
-		c.StartMS, allKnown = max(c.StartMS, end), allKnown && end != 0
+		c.StartMS, allKnown, youngestMS = max(c.StartMS, end), allKnown && end != 0, max(youngestMS, t.StartedMS)
 	}
 	if allKnown {
 		lapseMS = max(lapseMS, c.StartMS+evict.OverdueMS)
+	} else {
+		lapseMS = max(lapseMS, min(youngestMS+p.usualRunMS, max(c.MadeMS, c.ProgressMS)+longestGuess*timeoutMS)+timeoutMS)
 	}
 	p.timers.set(c, lapseMS, func() {
 		c.Job.Lapses++
@@ -164,7 +178,7 @@ func (p *Partition) mayPass(members []*job.Task) bool {
 	})
 }
 
-// outranks reports whether a job could evict the reservation's, if that ran. Keeping room from it would gain nothing.
+// outranks reports whether a job comes before the reservation's by priority, guarantee or share.
 func (p *Partition) outranks(j *job.Job, ask resource.Vector) bool {
 	if owner := p.reservation.Job; j.Queue == owner.Queue {
 		return j.Rank.Priority > owner.Rank.Priority
@@ -179,5 +193,5 @@ func (p *Partition) outweighs(leaf *queue.Queue, ask resource.Vector) bool {
 	if mine.Guarantees(ask) && mine.Within(ask) {
 		return !theirs.Guarantees(p.reservation.Total) || !theirs.Within(p.reservation.Total)
 	}
-	return tree.Share(mine, ask, ask, 1).Compare(tree.Share(theirs, ask, nil, 0)) < 0
+	return tree.Share(mine, ask, nil, 0).Compare(tree.Share(theirs, ask, nil, 0)) < 0
 }

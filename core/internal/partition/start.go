@@ -129,7 +129,7 @@ func (p *Partition) startAt(members []*job.Task, nodes []*cluster.Node, attempt 
 func (p *Partition) bind(j *job.Job, members []*job.Task, gang bool) {
 	p.cluster.Steps += 16 * len(members)
 	tasks := members
-	if gang {
+	if len(members) > 1 {
 		tasks = nil
 		for _, t := range members {
 			if n := t.Node; t.State == job.Ghost {
@@ -140,21 +140,18 @@ func (p *Partition) bind(j *job.Job, members []*job.Task, gang bool) {
 			}
 		}
 	}
-	if c := members[0].Claim; c != nil {
-		defer p.release(c)
+	d := p.bindDecision(j, gang)
+	for _, t := range tasks {
+		j.Dequeue(t)
+		t.State, t.Decision, t.StartedMS, t.Signalled = job.Binding, d.GetId(), p.nowMS, false
+		p.assign(d.GetBind(), t)
+		p.arrived(t)
+		p.journal.task(t)
 	}
-	if len(tasks) > 0 {
-		d := p.bindDecision(j, gang)
-		for _, t := range tasks {
-			j.Dequeue(t)
-			t.State, t.Decision, t.StartedMS, t.Signalled = job.Binding, d.GetId(), p.nowMS, false
-			p.assign(d.GetBind(), t)
-			p.arrived(t)
-			p.journal.task(t)
+	for _, t := range tasks {
+		if t.Claim != nil {
+			p.release(t.Claim)
 		}
-	}
-	if c := p.reservation; c != nil && c.Job == j && slices.ContainsFunc(tasks, func(t *job.Task) bool { return t.Claim == c }) {
-		defer p.release(c)
 	}
 	j.StartedMS, j.SignalMS, j.Lapses = p.nowMS, p.nowMS, 0
 	p.reclaimWanted, p.sweepWanted = true, true

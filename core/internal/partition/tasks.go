@@ -183,6 +183,8 @@ func (p *Partition) removeTask(t *job.Task, end allotv1.TaskEnd) {
 	n := t.Node
 	if end == allotv1.TaskEnd_TASK_END_UNSPECIFIED {
 		p.keepPlaceOf(t)
+	} else if end == allotv1.TaskEnd_TASK_END_SUCCEEDED && t.Job != nil && !t.Job.Gone && t.Live() {
+		p.noteRun(t)
 	}
 	if t.Job != nil && n != nil && t.State != job.Terminating {
 		t.Job.Emptied = t.State == job.Evicting

@@ -129,7 +129,12 @@ func (p *Partition) tell(j *job.Job) {
 }
 
 func (p *Partition) tellWait(j *job.Job, w *wait) *allotv1.Reason {
-	cause := w.cause()
+	// A gang's reservation is news, but not one that an elastic job makes anew for each of its tasks.
+	reserves := p.reservation != nil && p.reservation.Job == j && !j.Started()
+	cause := w.cause().Int(int64(min(p.cluster.Len(), 1)))
+	if reserves {
+		cause = cause.Int(1)
+	}
 	var told *allotv1.Waiting
 	if at := slices.IndexFunc(w.groups, func(g *job.Group) bool { return g.Told != nil }); at >= 0 && w.groups[at].Cause == cause {
 		told = w.groups[at].Told
