@@ -1,0 +1,156 @@
+package dashboard
+
+import (
+	"fmt"
+	"net/url"
+	"slices"
+	"sync"
+
+	"github.com/allot-scheduler/allot/cmd/allot/internal/dashboard/view"
+	"github.com/allot-scheduler/allot/cmd/allot/internal/render"
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+// listed is the most rows of a list that a page gets.
+const listed = 100
+
+// mirror is a copy of one partition without its tasks, and the past of its queues. It always shows one moment.
+type mirror struct {
+	name string
+	stop func()
+
+	mu sync.RWMutex
+	// failure is why the last watch ended, until the next has caught up.
+	failure  error
+	instance string
+	revision uint64
+	// status is nil until the first snapshot is whole.
+	status      *allotv1.PartitionStatus
+	nowMS       int64
+	configError string
+
+	tree         tree
+	history      history
+	nodes        map[string]node
+	nodesVersion string
+	waiting      map[string]waitingJob
+	// evictions has the oldest first.
+	evictions []view.Eviction
+}
+
+func newMirror(name string, stop func()) *mirror {
+	return &mirror{name: name, stop: stop, nodes: map[string]node{}, waiting: map[string]waitingJob{}}
+}
+
+func (m *mirror) fail(err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.failure = err; err != nil {
+		m.history.interrupt()
+	}
+}
+
+// tell passes on the partition's clock, which moves even when a watch has nothing to send.
+func (m *mirror) tell(p *allotv1.PartitionStatus) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.status != nil && m.failure == nil && p.Revision == m.revision && p.NowMs > m.nowMS {
+		m.advance(p.NowMs)
+	}
+}
+
+// apply takes the messages of a watch up to a complete one.
+func (m *mirror) apply(parts []*allotv1.WatchResponse) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	last := parts[len(parts)-1]
+	m.failure, m.instance, m.revision = nil, last.Instance, last.Revision
+	m.status, m.configError = last.Partition, last.ConfigError
+	for _, part := range parts {
+		if part.Snapshot {
+			clear(m.nodes)
+			clear(m.waiting)
+			m.evictions = nil
+		}
+		if len(part.Queues) > 0 {
+			m.tree = m.tree.next(part.Queues, m.status)
+		}
+		if part.Snapshot || len(part.Nodes)+len(part.NodesGone) > 0 {
+			m.nodesVersion = fmt.Sprint(m.instance, "/", m.revision)
+		}
+		m.applyNodes(part)
+		m.applyJobs(part)
+		m.applyEvictions(part)
+	}
+	m.advance(m.status.GetNowMs())
+}
+
+func (m *mirror) advance(nowMS int64) {
+	m.nowMS = nowMS
+	// Without a shim the numbers are old, and with half a snapshot they would show a dip that never was.
+	if m.status.GetSession() == allotv1.SessionState_SESSION_STATE_LIVE {
+		m.history.record(nowMS, m.tree.queues)
+	} else {
+		m.history.interrupt()
+	}
+}
+
+// partition needs the lock.
+func (m *mirror) partition(query url.Values) *view.Partition {
+	if m.status == nil {
+		return nil
+	}
+	resource, selected := m.resource(query.Get("resource")), m.tree.find(query.Get("queue"))
+	level := m.tree.level(selected)
+	p := &view.Partition{
+		Name: m.name, Session: render.Word(m.status.Session), Shim: m.status.Shim, NowMS: m.nowMS,
+		ConfigError: m.configError, Warnings: m.status.Warnings, Nodes: m.status.Nodes, NodesVersion: m.nodesVersion,
+		Resource: resource, Selected: selected.GetPath(),
+		Queues:    m.tree.rows(resource),
+		History:   m.history.show(level, resource, query.Get("range")),
+		Waiting:   m.showWaiting(selected.GetPath(), query.Get("search"), query.Get("blocker")),
+		Evictions: m.showEvictions(selected.GetPath()),
+	}
+	for _, name := range m.resources() {
+		r := view.Resource{Name: name, Capacity: m.status.Capacity[name], Used: m.tree.find("").GetUsage()[name] + m.status.Foreign[name]}
+		for _, q := range level.colored() {
+			r.Owners = append(r.Owners, view.Holding{Queue: q.tag(), Amount: q.Usage[name]})
+		}
+		p.Resources = append(p.Resources, r)
+	}
+	return p
+}
+
+// resources are those that a node has or a queue wants.
+func (m *mirror) resources() []string {
+	root := m.tree.find("")
+	return slices.DeleteFunc(render.Resources(m.status.GetCapacity(), root.GetDemand()), func(name string) bool {
+		return m.status.GetCapacity()[name] == 0 && root.GetDemand()[name] == 0
+	})
+}
+
+// resource is the one that was asked for. If there is no such, it is the one that is most sought after.
+func (m *mirror) resource(asked string) string {
+	all := m.resources()
+	if slices.Contains(all, asked) {
+		return asked
+	}
+	root, best, most := m.tree.find(""), allotv1.CPU, -1.0
+	for _, name := range all {
+		capacity := m.status.Capacity[name]
+		if part := (float64(root.GetUsage()[name]) + float64(root.GetDemand()[name])) / float64(capacity); capacity > 0 && part > most {
+			best, most = name, part
+		}
+	}
+	return best
+}
+
+// amounts leaves out what is zero.
+func amounts(all map[string]int64) (list view.List[view.Amount]) {
+	for _, name := range render.Resources(all) {
+		if all[name] != 0 {
+			list = append(list, view.Amount{Resource: name, Amount: all[name]})
+		}
+	}
+	return list
+}

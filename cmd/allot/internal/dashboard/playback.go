@@ -1,0 +1,99 @@
+package dashboard
+
+import (
+	"context"
+	"net/http"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/allot-scheduler/allot/cmd/allot/internal/dashboard/view"
+)
+
+// MaxSpeed is the most simulated seconds in a real one. No run keeps up with it, so it means "do not wait".
+const MaxSpeed = 1e9
+
+// Playback holds a simulation to a speed at which people can follow it, and lets them pause it. It changes no result,
+// since a simulation has its own clock. It starts when the first page asks for the state, so that nothing is missed.
+type Playback struct {
+	mu    sync.Mutex
+	state view.Playback
+	seen  bool
+	// reached is when the simulation's clock came to state.ElapsedMS, or was last set going from there.
+	reached time.Time
+	// changed is closed and replaced when a wait must be worked out anew.
+	changed chan struct{}
+}
+
+// NewPlayback takes the words that introduce the scenario, and the simulated seconds in a real one.
+func NewPlayback(about string, speed float64) *Playback {
+	return &Playback{state: view.Playback{About: about, Speed: speed}, changed: make(chan struct{})}
+}
+
+// Await blocks until the simulation's clock may move to next.
+func (p *Playback) Await(ctx context.Context, next time.Duration, jobs, ended int) error {
+	for {
+		p.mu.Lock()
+		p.state.Jobs, p.state.EndedJobs = jobs, ended
+		changed := p.changed
+		var due <-chan time.Time
+		if p.seen && !p.state.Paused {
+			step := next - time.Duration(p.state.ElapsedMS)*time.Millisecond
+			wait := time.Until(p.reached.Add(time.Duration(float64(step) / p.state.Speed)))
+			if wait <= 0 {
+				// Timers fire late, and many short steps would add that up. A run that cannot keep up owes no more, or it
+				// would race once it could.
+				p.state.ElapsedMS, p.reached = next.Milliseconds(), time.Now().Add(max(wait, -100*time.Millisecond))
+				p.mu.Unlock()
+				return ctx.Err()
+			}
+			due = time.After(wait)
+		}
+		p.mu.Unlock()
+		select {
+		case <-due:
+		case <-changed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// End tells the pages that the simulation is over.
+func (p *Playback) End() { p.change(func() { p.state.Ended = true }) }
+
+func (p *Playback) change(edit func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	edit()
+	p.reached = time.Now()
+	close(p.changed)
+	p.changed = make(chan struct{})
+}
+
+// show returns the state for a page, or nil if this is no simulation.
+func (p *Playback) show() *view.Playback {
+	if p == nil {
+		return nil
+	}
+	p.mu.Lock()
+	state, seen := p.state, p.seen
+	p.mu.Unlock()
+	if !seen {
+		p.change(func() { p.seen = true })
+	}
+	return &state
+}
+
+func (p *Playback) control(w http.ResponseWriter, r *http.Request) {
+	speed, err := strconv.ParseFloat(r.FormValue("speed"), 64)
+	if err != nil || !ValidSpeed(speed) {
+		http.Error(w, "speed: expected a number from 1 to 1e9", http.StatusBadRequest)
+		return
+	}
+	p.change(func() { p.state.Speed, p.state.Paused = speed, r.FormValue("paused") == "true" })
+	w.WriteHeader(http.StatusNoContent)
+}
+
+// ValidSpeed reports whether a playback can run at that many simulated seconds in a real one.
+func ValidSpeed(speed float64) bool { return speed >= 1 && speed <= MaxSpeed }

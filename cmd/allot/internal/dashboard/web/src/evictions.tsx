@@ -1,0 +1,105 @@
+// Who was evicted for whom, the newest first.
+import type { Scene } from "./app";
+import { useCursor } from "./cursor";
+import { Drawer, Section } from "./drawer";
+import { counted, duration, visible } from "./format";
+import { Empty, Name, Panel, QueueTag } from "./parts";
+import type { Eviction, Party } from "./view";
+
+export function Evictions({ partition, open }: Scene & { open: (eviction?: Eviction) => void }) {
+  const { total, tasks, plans } = partition.evictions;
+  const cursor = useCursor(
+    plans.map((plan) => plan.id),
+    (row) => open(plans[row]),
+  );
+  return (
+    <Panel title="Evictions" note={total > 0 ? `${counted(tasks, "task")} in ${counted(total, "plan")}` : undefined}>
+      <div class="scroll list" role="listbox" aria-label="Evictions" {...cursor.list}>
+        {plans.map((plan, i) => (
+          <div key={plan.id} role="option" aria-selected={false} {...cursor.row(i)}>
+            <div class="line muted">
+              <Causes {...plan} />
+              {counted(plan.claimant.tasks, "task")}
+              <span class="when">{duration(partition.nowMs - plan.timeMs)} ago</span>
+            </div>
+            {plan.victims[0] && (
+              <Side
+                verb={plan.reportOnly ? "would lose" : "lost"}
+                party={plan.victims[0]}
+                more={plan.victims.length - 1}
+              />
+            )}
+            {plan.claimant.id && (
+              <Side verb={plan.reportOnly ? "would gain" : "gained"} party={plan.claimant} more={0} />
+            )}
+          </div>
+        ))}
+      </div>
+      {total === 0 && (
+        <Empty title="No evictions">When a queue takes back what it is owed, this shows who lost and who gained.</Empty>
+      )}
+      {total > plans.length && <div class="foot">The newest {plans.length}.</div>}
+    </Panel>
+  );
+}
+
+function Causes({ causes, reportOnly }: Eviction) {
+  return (
+    <>
+      <span class="badge">{causes.join(", ")}</span>
+      {reportOnly && <span class="badge warn">report only</span>}
+    </>
+  );
+}
+
+function Side({ verb, party, more }: { verb: string; party: Party; more: number }) {
+  return (
+    <div class="line">
+      <span class="verb">{verb}</span>
+      <b class="name">
+        <Name text={party.name} />
+      </b>
+      {more > 0 && <span class="muted">+{more}</span>}
+      <QueueTag queue={party.queue} />
+    </div>
+  );
+}
+
+export function EvictionDrawer({
+  eviction,
+  close,
+  partition,
+  choose,
+}: Scene & { eviction: Eviction; close: () => void }) {
+  const job = (party: Party) => (
+    <div class="line">
+      <button class="link" onClick={() => choose({ job: party.id })}>
+        <Name text={party.name} />
+      </button>
+      <QueueTag queue={party.queue} />
+      {party !== eviction.claimant && <span class="when">{counted(party.tasks, "task")}</span>}
+    </div>
+  );
+  return (
+    <Drawer
+      kind="Eviction"
+      title={`${counted(eviction.claimant.tasks, "task")}, ${duration(partition.nowMs - eviction.timeMs)} ago`}
+      close={close}
+    >
+      <div class="line">
+        <Causes {...eviction} />
+      </div>
+      {eviction.claimant.id && (
+        <Section title={eviction.reportOnly ? "Would gain" : "Gained"}>{job(eviction.claimant)}</Section>
+      )}
+      <Section title={eviction.reportOnly ? "Would lose" : "Lost"}>
+        {eviction.victims.map((victim) => (
+          <div key={victim.id} class="entry">
+            {job(victim)}
+            <p class="muted">{visible(victim.message)}</p>
+          </div>
+        ))}
+      </Section>
+    </Drawer>
+  );
+}

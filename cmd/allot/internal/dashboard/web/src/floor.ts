@@ -1,0 +1,144 @@
+// Lays the nodes out as blocks of squares, one block to a group, and paints them. It is a canvas, because 10,000
+// elements would be too slow to update.
+import { visible } from "./format";
+import { hue, resolve } from "./theme";
+import type { Cell, NodeMap } from "./view";
+
+export interface Spot {
+  cell: Cell;
+  group: string;
+  x: number;
+  y: number;
+}
+
+export interface Floor {
+  spots: Spot[];
+  captions: Array<{ text: string; x: number; y: number; width: number }>;
+  /** The side of a square. */
+  side: number;
+  height: number;
+}
+
+const sides = [44, 36, 32, 28, 24, 20, 17, 14, 12, 10, 8, 6, 5, 4, 3];
+const blocksAcross = [1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 32, 48];
+const captionHeight = 17;
+
+/** Uses the largest squares that fit. If even the smallest do not, the floor is taller than the height. */
+export function layOut(map: NodeMap, width: number, height: number): Floor {
+  let best = plan(map, 3, width, 1);
+  for (const side of sides) {
+    const plans = blocksAcross.map((across) => plan(map, side, width, across)).filter((p) => p.fits);
+    best = plans.reduce((lowest, p) => (p.height < lowest.height ? p : lowest));
+    if (best.height <= height) break;
+  }
+  return place(map, best);
+}
+
+interface Plan {
+  side: number;
+  pitch: number;
+  /** How many blocks stand in a row, and how many squares in a row of a block. */
+  across: number;
+  columns: number;
+  blockWidth: number;
+  caption: number;
+  /** Where each row of blocks begins. */
+  tops: number[];
+  height: number;
+  fits: boolean;
+}
+
+function plan({ groups }: NodeMap, side: number, width: number, across: number): Plan {
+  const pitch = side + (side >= 17 ? 3 : side >= 8 ? 2 : 1);
+  const gap = side >= 8 ? 12 : 4;
+  const blockWidth = Math.floor((width + gap) / across);
+  const named = groups.length > 1 && groups.length <= 48;
+  const largest = groups.reduce((most, g) => Math.max(most, g.cells.length), 1);
+  // As few columns as give the same rows, so that a full block has no ragged end.
+  const room = Math.max(1, Math.floor((blockWidth - gap + pitch - side) / pitch));
+  const columns = Math.ceil(largest / Math.ceil(largest / room));
+  const caption = named ? captionHeight : 0;
+  const tops = [0];
+  for (let i = 0; i < groups.length; i += across) {
+    const rows = Math.max(...groups.slice(i, i + across).map((g) => Math.ceil(g.cells.length / columns)));
+    tops.push((tops.at(-1) ?? 0) + caption + rows * pitch + (named ? 6 : gap));
+  }
+  const fits = across === 1 || (across <= groups.length && blockWidth - gap >= (named ? 56 : side));
+  return { side, pitch, across, columns, blockWidth, caption, tops, height: tops.at(-1) ?? 0, fits };
+}
+
+function place(map: NodeMap, p: Plan): Floor {
+  const floor: Floor = { spots: [], captions: [], side: p.side, height: p.height };
+  map.groups.forEach(({ name, cells }, g) => {
+    const [left, top] = [(g % p.across) * p.blockWidth, p.tops[Math.floor(g / p.across)] ?? 0];
+    if (p.caption) floor.captions.push({ text: name || "no value", x: left, y: top + 11, width: p.blockWidth - 8 });
+    cells.forEach((cell, i) => {
+      const [column, row] = [i % p.columns, Math.floor(i / p.columns)];
+      floor.spots.push({ cell, group: name, x: left + column * p.pitch, y: top + p.caption + row * p.pitch });
+    });
+  });
+  return floor;
+}
+
+/** The spot that is nearest to a point, among those that pass a test. */
+export function nearest(floor: Floor, x: number, y: number, passes: (spot: Spot) => boolean): Spot | undefined {
+  let [best, least]: [Spot | undefined, number] = [undefined, Infinity];
+  for (const spot of floor.spots) {
+    const distance = (spot.x - x) ** 2 + (spot.y - y) ** 2;
+    if (distance < least && passes(spot)) [best, least] = [spot, distance];
+  }
+  return best;
+}
+
+/** Fills each square from the bottom. If only is the path of an owner, the others fade. */
+export function paint(canvas: HTMLCanvasElement, floor: Floor, map: NodeMap, width: number, only: string) {
+  const pen = canvas.getContext("2d");
+  if (!pen) return;
+  [canvas.width, canvas.height] = [width * devicePixelRatio, floor.height * devicePixelRatio];
+  [canvas.style.width, canvas.style.height] = [`${width}px`, `${floor.height}px`];
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  const { side } = floor;
+  const fading = only !== "" && map.owners.some((owner) => owner.path === only);
+
+  // Changing the pen costs more than drawing with it, so each colour is done in one go.
+  const layer = () => [] as Array<[x: number, y: number, height: number]>;
+  const [free, lacking, held, closed, owned] = [layer(), layer(), layer(), layer(), map.owners.map(layer)];
+  for (const { cell, x, y } of floor.spots) {
+    (cell.capacity > 0 ? free : lacking).push([x, y, side]);
+    const tall = (n: number) => (n > 0 ? Math.max(1, side * Math.min(1, n / cell.capacity)) : 0);
+    const [used, promised] = [tall(cell.used), tall(cell.used + (cell.held ?? 0))];
+    if (promised > used) held.push([x, y + side - promised, promised - used]);
+    for (let i = 0, filled = 0; i < cell.parts.length; i += 2) {
+      const height = (used * (cell.parts[i + 1] ?? 0)) / 100;
+      const [bottom, top] = [Math.round(filled), Math.min(side, Math.round((filled += height)))];
+      owned[cell.parts[i] ?? 0]?.push([x, y + side - top, top - bottom]);
+    }
+    if (cell.closed) closed.push([x, y, side]);
+  }
+  const fill = (rectangles: typeof free, variable: string, alpha = 1) => {
+    [pen.fillStyle, pen.globalAlpha] = [resolve(variable), alpha];
+    for (const [x, y, height] of rectangles) pen.fillRect(x, y, side, height);
+  };
+  fill(lacking, "--track", 0.35);
+  fill(free, "--track");
+  map.owners.forEach((owner, i) => {
+    fill(owned[i] ?? [], hue(owner.color), fading && owner.path !== only ? 0.2 : 1);
+  });
+  fill(held, "--held");
+
+  [pen.strokeStyle, pen.lineWidth] = [resolve("--bad"), side >= 10 ? 2 : 1];
+  for (const [x, y] of closed) {
+    pen.rect(x + 1, y + 1, side - 2, side - 2);
+    pen.moveTo(x + 1, y + side - 1);
+    pen.lineTo(x + side - 1, y + 1);
+  }
+  pen.stroke();
+
+  [pen.fillStyle, pen.font] = [resolve("--muted"), `11px ${resolve("--font")}`];
+  for (const { text, x, y, width } of floor.captions) {
+    // Names of groups tend to differ at their ends.
+    let shown = visible(text).slice(-80);
+    while (shown.length > 2 && pen.measureText(shown).width > width) shown = `…${shown.slice(2)}`;
+    pen.fillText(shown, x, y);
+  }
+}

@@ -1,0 +1,104 @@
+// The story of a job, as `allot explain` tells it.
+import type { Scene } from "./app";
+import { Bullets, Drawer, Section } from "./drawer";
+import { amounts, counted, duration, number, visible } from "./format";
+import { Name, QueueTag, width } from "./parts";
+import { usePoll } from "./server";
+import type { Job, Reason, Story } from "./view";
+
+export function JobDrawer({ partition, choices, choose }: Scene) {
+  // Working out a remedy costs the core more than a list does.
+  const { value: story, failure } = usePoll<Story>("job", { partition: partition.name, id: choices.job }, () => 2000);
+  return (
+    <Drawer kind="Job" title={story?.job.name ?? choices.job} failure={failure} close={() => choose({ job: "" })}>
+      {story && (
+        <>
+          <Facts job={story.job} nowMs={partition.nowMs} />
+          {story.reasons.length > 0 && (
+            <Section title="Why it waits">
+              {story.reasons.map((reason, i) => (
+                <Why key={i} {...reason} />
+              ))}
+            </Section>
+          )}
+          <Bullets
+            title={story.remedies.length > 1 ? "What would start it, all together" : "What would start it"}
+            items={story.remedies}
+          />
+          <Bullets title="Place in line" items={place(story)} />
+          <Bullets title="Reclaim and preemption" items={story.evictions} />
+          {story.events.length > 0 && (
+            <Section title="Recent decisions">
+              {story.events.map((event, i) => (
+                <p key={i} class="event">
+                  <span class="muted">{duration(partition.nowMs - event.timeMs)} ago</span>{" "}
+                  <span>{visible(event.text)}</span>
+                </p>
+              ))}
+            </Section>
+          )}
+        </>
+      )}
+    </Drawer>
+  );
+}
+
+function Facts({ job, nowMs }: { job: Job; nowMs: number }) {
+  const gang = job.minMembers > 1 ? `; ${number(job.minMembers)} must start together` : "";
+  const facts = Object.entries({
+    Tasks: `${number(job.runningTasks)} running, ${number(job.waitingTasks)} waiting${gang}`,
+    Waited: job.waitingSinceMs ? duration(nowMs - job.waitingSinceMs) : "",
+    Uses: amounts(job.usage),
+    Asks: amounts(job.demand),
+    Priority: job.priority ? String(job.priority) : "",
+  });
+  return (
+    <dl class="facts">
+      <div>
+        <dt>Queue</dt>
+        <dd>
+          <QueueTag queue={job.queue} />
+        </dd>
+      </div>
+      {facts
+        .filter(([, value]) => value)
+        .map(([name, value]) => (
+          <div key={name}>
+            <dt>{name}</dt>
+            <dd>{visible(value)}</dd>
+          </div>
+        ))}
+    </dl>
+  );
+}
+
+function Why({ message, nodes, exclusions, wantsNodes }: Reason) {
+  return (
+    <div class="entry">
+      <p>{visible(message)}</p>
+      {exclusions.map(({ name, count }, i) => (
+        <div key={i} class="gauge">
+          <Name text={name} />
+          <span class="meter">
+            <i style={width(count, nodes)} />
+          </span>
+          <span>
+            {number(count)} of {counted(nodes, "node")}
+          </span>
+        </div>
+      ))}
+      {wantsNodes > 0 && (
+        <p class="muted">More nodes would help {counted(wantsNodes, "task")}, so an autoscaler is asked for them.</p>
+      )}
+    </div>
+  );
+}
+
+function place({ placeInQueue, behind, queuesAhead }: Story): string[] {
+  if (placeInQueue === 0) return [];
+  const more = placeInQueue - 1 > behind.length ? ` and ${number(placeInQueue - 1 - behind.length)} more` : "";
+  const own = `Number ${number(placeInQueue)} in its queue${behind.length ? `, behind ${behind.join(", ")}${more}` : ""}.`;
+  return queuesAhead > 0
+    ? [own, `Its queue comes after ${counted(queuesAhead, "other queue")} with waiting work.`]
+    : [own];
+}

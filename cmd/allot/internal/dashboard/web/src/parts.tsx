@@ -1,0 +1,90 @@
+// The pieces that several panels are made of.
+import type { ComponentChildren, RefObject } from "preact";
+import { useLayoutEffect, useState } from "preact/hooks";
+import { visible } from "./format";
+import { tinted } from "./theme";
+import type { Tag } from "./view";
+
+export function Panel(props: { title: string; note?: string; tools?: ComponentChildren; children: ComponentChildren }) {
+  const id = props.title.toLowerCase().replaceAll(" ", "-");
+  return (
+    <section class={`panel ${id}`} aria-labelledby={id}>
+      <div class="panel-head">
+        <h2 id={id}>{props.title}</h2>
+        <span class="note">{props.note}</span>
+        {props.tools}
+      </div>
+      {props.children}
+    </section>
+  );
+}
+
+export function Empty({ title, children }: { title: string; children?: ComponentChildren }) {
+  return (
+    <div class="empty">
+      <strong>{title}</strong>
+      <p>{children}</p>
+    </div>
+  );
+}
+
+/** Text that a user wrote, on one line. */
+export function Name({ text }: { text: string }) {
+  return (
+    <bdi class="name" title={visible(text)}>
+      {visible(text)}
+    </bdi>
+  );
+}
+
+export function QueueTag({ queue, label }: { queue: Tag; label?: string }) {
+  return (
+    <span class="tag" style={tinted(queue.color)}>
+      <Name text={label ?? (queue.path || "others")} />
+    </span>
+  );
+}
+
+export function Select(props: {
+  label: string;
+  value: string;
+  options: Array<[value: string, label: string]>;
+  pick: (value: string) => void;
+}) {
+  return (
+    <select aria-label={props.label} value={props.value} onChange={(e) => props.pick(e.currentTarget.value)}>
+      {props.options.map(([value, label]) => (
+        <option key={value} value={value}>
+          {visible(label)}
+        </option>
+      ))}
+    </select>
+  );
+}
+
+export function Search({ label, value, set }: { label: string; value: string; set: (value: string) => void }) {
+  return (
+    <input
+      type="search"
+      aria-label={label}
+      placeholder={label}
+      value={value}
+      onInput={(e) => set(e.currentTarget.value)}
+    />
+  );
+}
+
+/** A style that makes an element as wide as a part of its parent. */
+export const width = (part: number, whole: number) => ({ width: `${Math.min(100, (100 * part) / (whole || 1))}%` });
+
+export function useSize(element: RefObject<HTMLElement | null>): { width: number; height: number } {
+  const [size, setSize] = useState({ width: 0, height: 0 });
+  useLayoutEffect(() => {
+    const observer = new ResizeObserver(([entry]) => {
+      if (entry) setSize({ width: Math.floor(entry.contentRect.width), height: Math.floor(entry.contentRect.height) });
+    });
+    if (element.current) observer.observe(element.current);
+    return () => observer.disconnect();
+  }, []);
+  return size;
+}
