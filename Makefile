@@ -25,6 +25,30 @@ node-shim: shim/node/node_modules
 shim/node/node_modules: shim/node/package-lock.json
 	cd shim/node && npm ci --ignore-scripts --no-audit --no-fund && touch node_modules
 
+# What the dashboard serves is committed, so that `go install` needs no Node.
+DASHBOARD := cmd/allot/internal/dashboard
+.PHONY: dashboard dashboard-lint dashboard-test
+generate: dashboard
+dashboard: $(DASHBOARD)/web/node_modules
+	go run ./$(DASHBOARD)/view/typescript > $(DASHBOARD)/web/src/view.ts
+	cd $(DASHBOARD)/web && npm run --silent format && npm run --silent build ../static
+
+lint: dashboard-lint
+dashboard-lint: $(DASHBOARD)/web/node_modules
+	go run ./$(DASHBOARD)/view/typescript | diff - $(DASHBOARD)/web/src/view.ts
+	rm -rf bin/dashboard && cd $(DASHBOARD)/web && npm run --silent check && npm run --silent build "$(CURDIR)/bin/dashboard"
+	diff -rq bin/dashboard $(DASHBOARD)/static
+
+CHROMIUM ?= chromium
+AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
+integration: dashboard-test
+dashboard-test: build $(DASHBOARD)/web/node_modules
+	command -v "$(CHROMIUM)" || { $(AS_ROOT) apt-get update && $(AS_ROOT) apt-get install -y --no-install-recommends chromium fonts-dejavu-core; }
+	cd $(DASHBOARD)/web && ALLOT="$(CURDIR)/bin/allot" CHROMIUM="$$(command -v "$(CHROMIUM)")" npm test -- $(TESTS)
+
+$(DASHBOARD)/web/node_modules: $(DASHBOARD)/web/package-lock.json
+	cd $(DASHBOARD)/web && npm ci --ignore-scripts --no-audit --no-fund && touch node_modules
+
 lint: $(LINT_TOOLS) bin/proto
 	$(BUF) lint
 	$(BUF) format --diff --exit-code proto

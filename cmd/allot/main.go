@@ -30,7 +30,7 @@ func newRootCommand() *cobra.Command {
 		Use:   "allot",
 		Short: "Allot decides which batch work runs where on a shared cluster",
 		Example: `  # Watch the scheduler at work, with no cluster
-  allot sim
+  allot sim --dashboard
 
   # See who has what, and why a job waits
   allot get queues
@@ -46,6 +46,7 @@ func newRootCommand() *cobra.Command {
 		newWatchCommand(),
 		newExplainCommand(),
 		newWhatIfCommand(),
+		newDashboardCommand(),
 		newConfigCommand(),
 		newImportCommand(),
 		newSimCommand(),

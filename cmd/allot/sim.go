@@ -34,7 +34,8 @@ func newSimCommand() *cobra.Command {
 		Long: "Play work against a real core, in virtual time, and show who ran when.\n\n" +
 			"FILE is a scenario (.yaml), a trace in the Standard Workload Format (.swf), or a state saved from\n" +
 			"a live core (.json). Each may be compressed (.gz). With none, a built-in example is played.",
-		Example: `  allot sim
+		Example: `  allot sim --dashboard
+  allot sim
   allot sim --example endless-reclaim
 
   # Start a scenario of your own from an example
@@ -59,10 +60,17 @@ func newSimCommand() *cobra.Command {
 	flags.owner = choiceFlag(command, "owner", "", "column of a trace that becomes a job's namespace", "user", "group", "queue")
 	output := choiceFlag(command, "output", "o", "format", "table", "wide", "json")
 	cobra.CheckErr(command.RegisterFlagCompletionFunc("example", cobra.FixedCompletions(simulation.Examples(), cobra.ShellCompDirectiveNoFileComp)))
+	show := simDashboardFlags(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
+		if show.on && len(args) == 0 {
+			flags.example = cmp.Or(flags.example, dashboardExample)
+		}
 		files, err := flags.load(args)
 		if err != nil {
 			return err
+		}
+		if show.on {
+			return show.play(files[0], func(r *sim.Report) error { return flags.print(command.OutOrStdout(), *output, []*sim.Report{r}, false) })
 		}
 		reports, err := playAll(command.Context(), files, command.ErrOrStderr())
 		if err != nil {

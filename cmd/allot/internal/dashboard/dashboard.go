@@ -98,7 +98,7 @@ func (d *Dashboard) mirror(name string) (*mirror, error) {
 }
 
 func (d *Dashboard) state(_ *http.Request, query url.Values) (view.State, error) {
-	state := view.State{Playback: d.opts.Playback.show(), IntervalMS: d.opts.Interval.Milliseconds()}
+	state := view.State{IntervalMS: d.opts.Interval.Milliseconds()}
 	d.mu.Lock()
 	failure := d.failure
 	state.Partitions = slices.Sorted(maps.Keys(d.mirrors))
@@ -111,5 +111,6 @@ func (d *Dashboard) state(_ *http.Request, query url.Values) (view.State, error)
 	if failure != nil {
 		state.Unreachable = d.opts.Unreachable(status.Convert(failure).Message()).Error()
 	}
+	state.Playback = d.opts.Playback.show(state.Partition)
 	return state, nil
 }

@@ -8,18 +8,21 @@ import (
 	"time"
 
 	"github.com/allot-scheduler/allot/cmd/allot/internal/dashboard/view"
+	"github.com/allot-scheduler/allot/cmd/allot/internal/render"
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 )
 
-// MaxSpeed is the most simulated seconds in a real one. No run keeps up with it, so it means "do not wait".
-const MaxSpeed = 1e9
+// maxSpeed is the most simulated seconds in a real one. No run keeps up with it, so it means "do not wait".
+const maxSpeed = 1e9
 
 // Playback holds a simulation to a speed at which people can follow it, and lets them pause it. It changes no result,
-// since a simulation has its own clock. It starts when the first page asks for the state, so that nothing is missed.
+// since a simulation has its own clock. It starts when the first page has the cluster to show, so that nothing is missed.
 type Playback struct {
 	mu    sync.Mutex
 	state view.Playback
 	seen  bool
-	// reached is when the simulation's clock came to state.ElapsedMS, or was last set going from there.
+	// reached is when the simulation's clock came to now, or was last set going from there.
+	now     time.Duration
 	reached time.Time
 	// changed is closed and replaced when a wait must be worked out anew.
 	changed chan struct{}
@@ -38,12 +41,11 @@ func (p *Playback) Await(ctx context.Context, next time.Duration, jobs, ended in
 		changed := p.changed
 		var due <-chan time.Time
 		if p.seen && !p.state.Paused {
-			step := next - time.Duration(p.state.ElapsedMS)*time.Millisecond
-			wait := time.Until(p.reached.Add(time.Duration(float64(step) / p.state.Speed)))
+			wait := time.Until(p.reached.Add(time.Duration(float64(next-p.now) / p.state.Speed)))
 			if wait <= 0 {
 				// Timers fire late, and many short steps would add that up. A run that cannot keep up owes no more, or it
 				// would race once it could.
-				p.state.ElapsedMS, p.reached = next.Milliseconds(), time.Now().Add(max(wait, -100*time.Millisecond))
+				p.now, p.reached = next, time.Now().Add(max(wait, -100*time.Millisecond))
 				p.mu.Unlock()
 				return ctx.Err()
 			}
@@ -60,28 +62,31 @@ func (p *Playback) Await(ctx context.Context, next time.Duration, jobs, ended in
 }
 
 // End tells the pages that the simulation is over.
-func (p *Playback) End() { p.change(func() { p.state.Ended = true }) }
-
-func (p *Playback) change(edit func()) {
+func (p *Playback) End(jobs, ended int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	edit()
+	p.state.Ended, p.state.Jobs, p.state.EndedJobs = true, jobs, ended
+}
+
+// wake needs the lock.
+func (p *Playback) wake() {
 	p.reached = time.Now()
 	close(p.changed)
 	p.changed = make(chan struct{})
 }
 
 // show returns the state for a page, or nil if this is no simulation.
-func (p *Playback) show() *view.Playback {
+func (p *Playback) show(partition *view.Partition) *view.Playback {
 	if p == nil {
 		return nil
 	}
 	p.mu.Lock()
-	state, seen := p.state, p.seen
-	p.mu.Unlock()
-	if !seen {
-		p.change(func() { p.seen = true })
+	defer p.mu.Unlock()
+	if !p.seen && partition != nil && partition.Session == render.Word(allotv1.SessionState_SESSION_STATE_LIVE) {
+		p.seen, p.state.OriginMS = true, partition.NowMS
+		p.wake()
 	}
+	state := p.state
 	return &state
 }
 
@@ -91,9 +96,12 @@ func (p *Playback) control(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "speed: expected a number from 1 to 1e9", http.StatusBadRequest)
 		return
 	}
-	p.change(func() { p.state.Speed, p.state.Paused = speed, r.FormValue("paused") == "true" })
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.state.Speed, p.state.Paused = speed, r.FormValue("paused") == "true"
+	p.wake()
 	w.WriteHeader(http.StatusNoContent)
 }
 
 // ValidSpeed reports whether a playback can run at that many simulated seconds in a real one.
-func ValidSpeed(speed float64) bool { return speed >= 1 && speed <= MaxSpeed }
+func ValidSpeed(speed float64) bool { return speed >= 1 && speed <= maxSpeed }

@@ -16,13 +16,14 @@ type State struct {
 
 // Playback is how far a simulation has come.
 type Playback struct {
-	About     string  `json:"about"`
-	Speed     float64 `json:"speed"`
-	Paused    bool    `json:"paused"`
-	Ended     bool    `json:"ended"`
-	ElapsedMS int64   `json:"elapsedMs"`
-	Jobs      int     `json:"jobs"`
-	EndedJobs int     `json:"endedJobs"`
+	About  string  `json:"about"`
+	Speed  float64 `json:"speed"`
+	Paused bool    `json:"paused"`
+	Ended  bool    `json:"ended"`
+	// OriginMS is the partition's clock at the start.
+	OriginMS  int64 `json:"originMs"`
+	Jobs      int   `json:"jobs"`
+	EndedJobs int   `json:"endedJobs"`
 }
 
 // Partition is one moment of a partition, narrowed as the page asked.

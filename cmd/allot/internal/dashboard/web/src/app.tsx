@@ -23,7 +23,8 @@ export interface Scene {
   choose: Choose;
   theme: Theme;
   intervalMs: number;
-  simulated: boolean;
+  /** When a simulation started. A real cluster has none. */
+  originMs?: number;
 }
 
 function App() {
@@ -48,7 +49,7 @@ function App() {
             {...{ choices, choose, theme }}
             partition={state.partition}
             intervalMs={state.intervalMs}
-            simulated={!!state.playback}
+            originMs={state.playback?.originMs}
           />
         )}
       </main>

@@ -35,7 +35,7 @@ export function Header(props: {
           playback?.about ?? (partition?.shim ? `Partition ${partition.name}, served by ${partition.shim}` : ""),
         )}
       </p>
-      {playback && <Player {...playback} />}
+      {playback && partition && <Player {...playback} nowMs={partition.nowMs} />}
       <button
         class="icon"
         aria-label={`Use the ${other} theme`}
@@ -51,9 +51,9 @@ export function Header(props: {
 }
 
 const fastest = 1e9;
-const speeds = [10, 60, 120, 300, 1200, 3600, 86400, fastest];
+const speeds = [30, 60, 200, 600, 3600, 86400, fastest];
 
-function Player({ speed, paused, ended, elapsedMs, jobs, endedJobs }: Playback) {
+function Player({ speed, paused, ended, originMs, nowMs, jobs, endedJobs }: Playback & { nowMs: number }) {
   // A failure shows at the next poll, as the loss of the server.
   const set = (speed: number, paused: boolean) =>
     call("POST", "playback", { speed: String(speed), paused: String(paused) }).catch(() => {});
@@ -61,7 +61,7 @@ function Player({ speed, paused, ended, elapsedMs, jobs, endedJobs }: Playback) 
     <div class="player" role="group" aria-label="Simulation">
       <div class="clock">
         <span>
-          <b role="timer">{elapsed(elapsedMs)}</b> {number(endedJobs)} of {number(jobs)} jobs done
+          <b role="timer">{elapsed(originMs ? nowMs - originMs : 0)}</b> {number(endedJobs)} of {number(jobs)} jobs done
         </span>
         <span class="meter">
           <i style={width(endedJobs, jobs)} />

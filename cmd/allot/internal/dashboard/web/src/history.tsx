@@ -53,7 +53,8 @@ export function HistoryPanel(scene: Scene) {
 }
 
 function Chart(props: Scene & { shares: boolean }) {
-  const { shares, simulated, theme } = props;
+  const { shares, originMs, theme } = props;
+  const simulated = originMs !== undefined;
   const { history, resource } = props.partition;
   const series = history.series.filter((s) => !shares || s.share.length > 0);
   const holder = useRef<HTMLDivElement>(null);
@@ -63,7 +64,7 @@ function Chart(props: Scene & { shares: boolean }) {
 
   // The chart counts in the unit that people read, so that its ticks are round numbers of that.
   const [divisor, suffix] = shares ? [1, ""] : unit(resource, Math.max(...history.capacity.map(Number)) / 4);
-  const times = history.timesMs.map((ms) => (simulated ? ms % simulationOriginMs : ms) / 1000);
+  const times = history.timesMs.map((ms) => Math.max(ms - (originMs ?? 0), 0) / 1000);
   const scaled = (values: Values) => values.map((v) => (v === null ? null : v / divisor));
   const data: uPlot.AlignedData = shares
     ? [times, ...series.map((s) => s.share)]
@@ -139,9 +140,6 @@ function Chart(props: Scene & { shares: boolean }) {
     </>
   );
 }
-
-/** The core's clock when a scenario starts. */
-const simulationOriginMs = 946_684_800_000;
 
 function stacked({ series }: History): Values[] {
   let below: Values = [];

@@ -58,7 +58,7 @@ export interface Playback {
   speed: number;
   paused: boolean;
   ended: boolean;
-  elapsedMs: number;
+  originMs: number;
   jobs: number;
   endedJobs: number;
 }
