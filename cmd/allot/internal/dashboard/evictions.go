@@ -13,8 +13,8 @@ import (
 // keptEvictions is how many plans a mirror remembers.
 const keptEvictions = 1000
 
-func (m *mirror) applyEvictions(part *allotv1.WatchResponse) {
-	for _, record := range part.Decisions {
+func (m *mirror) applyEvictions(moment *allotv1.WatchResponse) {
+	for _, record := range moment.Decisions {
 		m.evictions = append(m.evictions, eviction(record))
 	}
 	m.evictions = slices.Delete(m.evictions, 0, max(len(m.evictions)-keptEvictions, 0))

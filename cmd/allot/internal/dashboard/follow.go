@@ -63,20 +63,14 @@ func (d *Dashboard) watch(ctx context.Context, m *mirror) error {
 	if err != nil {
 		return err
 	}
-	var parts []*allotv1.WatchResponse
-	for {
-		part, err := stream.Recv()
+	for m.resume(d.opts.Interval).IntervalMs == request.IntervalMs {
+		moment, err := allotv1.NextMoment(stream.Recv)
 		if err != nil {
 			return err
 		}
-		if parts = append(parts, part); !part.Complete {
-			continue
-		}
-		m.apply(parts)
-		if parts = nil; m.resume(d.opts.Interval).IntervalMs != request.IntervalMs {
-			return nil
-		}
+		m.apply(moment)
 	}
+	return nil
 }
 
 // resume asks for what has changed since the mirror's moment. In a busy partition that is most nodes and many jobs each

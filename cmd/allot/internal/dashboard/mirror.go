@@ -59,29 +59,25 @@ func (m *mirror) tell(p *allotv1.PartitionStatus) {
 	}
 }
 
-// apply takes the messages of a watch up to a complete one.
-func (m *mirror) apply(parts []*allotv1.WatchResponse) {
+func (m *mirror) apply(moment *allotv1.WatchResponse) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	last := parts[len(parts)-1]
-	m.failure, m.instance, m.revision = nil, last.Instance, last.Revision
-	m.status, m.configError = last.Partition, last.ConfigError
-	for _, part := range parts {
-		if part.Snapshot {
-			clear(m.nodes)
-			clear(m.waiting)
-			m.evictions = nil
-		}
-		if len(part.Queues) > 0 {
-			m.tree = m.tree.next(part.Queues, m.status)
-		}
-		if part.Snapshot || len(part.Nodes)+len(part.NodesGone) > 0 {
-			m.nodesVersion = fmt.Sprint(m.instance, "/", m.revision)
-		}
-		m.applyNodes(part)
-		m.applyJobs(part)
-		m.applyEvictions(part)
+	m.failure, m.instance, m.revision = nil, moment.Instance, moment.Revision
+	m.status, m.configError = moment.Partition, moment.ConfigError
+	if moment.Snapshot {
+		clear(m.nodes)
+		clear(m.waiting)
+		m.evictions = nil
 	}
+	if len(moment.Queues) > 0 {
+		m.tree = m.tree.next(moment.Queues, m.status)
+	}
+	if moment.Snapshot || len(moment.Nodes)+len(moment.NodesGone) > 0 {
+		m.nodesVersion = fmt.Sprint(m.instance, "/", m.revision)
+	}
+	m.applyNodes(moment)
+	m.applyJobs(moment)
+	m.applyEvictions(moment)
 	m.advance(m.status.GetNowMs())
 }
 

@@ -22,11 +22,11 @@ type node struct {
 	order string
 }
 
-func (m *mirror) applyNodes(part *allotv1.WatchResponse) {
-	for _, name := range part.NodesGone {
+func (m *mirror) applyNodes(moment *allotv1.WatchResponse) {
+	for _, name := range moment.NodesGone {
 		delete(m.nodes, name)
 	}
-	for _, status := range part.Nodes {
+	for _, status := range moment.Nodes {
 		n, known := m.nodes[status.Node.GetName()]
 		if !known {
 			n.order = naturalOrder(status.Node.GetName())

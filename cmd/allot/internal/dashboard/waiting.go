@@ -16,11 +16,11 @@ type waitingJob struct {
 	lowerName, blocker string
 }
 
-func (m *mirror) applyJobs(part *allotv1.WatchResponse) {
-	for _, id := range part.JobsGone {
+func (m *mirror) applyJobs(moment *allotv1.WatchResponse) {
+	for _, id := range moment.JobsGone {
 		delete(m.waiting, id)
 	}
-	for _, j := range part.Jobs {
+	for _, j := range moment.Jobs {
 		if j.WaitingSinceMs != 0 || j.WaitingTasks > 0 {
 			m.waiting[j.Job.GetId()] = waitingJob{j, strings.ToLower(render.JobName(j.Job)), blockerOf(j)}
 		} else {
