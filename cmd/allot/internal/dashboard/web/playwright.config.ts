@@ -1,0 +1,16 @@
+// `make dashboard-test` runs these, and sets ALLOT and CHROMIUM to the two programs.
+import { defineConfig } from "@playwright/test";
+
+export default defineConfig({
+  testDir: "test",
+  outputDir: "../../../../../bin/dashboard-tests",
+  reporter: "list",
+  workers: 1,
+  timeout: 120_000,
+  expect: { timeout: 30_000 },
+  use: {
+    viewport: { width: 1440, height: 900 },
+    screenshot: "only-on-failure",
+    launchOptions: { executablePath: process.env.CHROMIUM, args: ["--disable-gpu", "--disable-quic"] },
+  },
+});

@@ -1,0 +1,65 @@
+import { once } from "node:events";
+import { writeFileSync } from "node:fs";
+import { createServer, get } from "node:http";
+import type { AddressInfo } from "node:net";
+import { expect } from "@playwright/test";
+import { anyPort, expectAccessible, panel, test } from "./rig";
+
+test("an empty core says what to do, and the page outlasts the core", async ({ page, allot }) => {
+  const core = await allot("core", ...anyPort, "--http", "");
+  const dashboard = await allot("dashboard", "--core", core.address, ...anyPort);
+  await page.goto(dashboard.link);
+  await expect(page.getByRole("status")).toContainText(/No shim is connected.*allot kube/);
+  const empty = {
+    Queues: "No queues yet",
+    "Over time": "No history yet",
+    Nodes: "No nodes",
+    Waiting: "Nothing waits",
+    Evictions: "No evictions",
+  };
+  for (const [name, words] of Object.entries(empty)) await expect(panel(page, name)).toContainText(words);
+  await expectAccessible(page);
+
+  await core.stop();
+  await expect(page.getByRole("status")).toContainText(
+    "The core does not answer. This is the last state that it sent.",
+  );
+  await expect(page.getByRole("status")).toContainText(`cannot reach the core at ${core.address}`);
+
+  const config = test.info().outputPath("allot.yaml");
+  const partitions = "[{name: default, queues: [{name: web}]}, {name: lab, queues: [{name: physics}]}]";
+  writeFileSync(config, `apiVersion: allot.dev/v1\npartitions: ${partitions}\n`);
+  await allot("core", "--listen", core.address, "--http", "", "--config", config);
+  await expect(page.getByRole("rowheader")).toHaveText(["web"]);
+  await page.getByLabel("Partition").selectOption("lab");
+  await expect(page.getByRole("rowheader")).toHaveText(["physics"]);
+
+  writeFileSync(config, "apiVersion: allot.dev/v1\npartitons: []\n");
+  await expect(page.getByRole("status")).toContainText(/refused its configuration file.*partitons/);
+});
+
+test("a dashboard that holds credentials needs its key, and no other host name reaches it", async ({ page, allot }) => {
+  const cluster = createServer((_, response) => response.writeHead(403).end())
+    .listen(0, "127.0.0.1")
+    .unref();
+  await once(cluster, "listening");
+  const kubeconfig = test.info().outputPath("kubeconfig");
+  writeFileSync(
+    kubeconfig,
+    JSON.stringify({
+      "current-context": "c",
+      contexts: [{ name: "c", context: { cluster: "c" } }],
+      clusters: [{ name: "c", cluster: { server: `http://127.0.0.1:${(cluster.address() as AddressInfo).port}` } }],
+    }),
+  );
+  const dashboard = await allot("dashboard", "--kubeconfig", kubeconfig, ...anyPort);
+  const bare = dashboard.link.split("#")[0] ?? "";
+  await page.goto(bare);
+  await expect(page.getByRole("status")).toContainText("This page needs its key");
+  await page.goto(dashboard.link);
+  await expect(page.getByRole("status")).toContainText("port forward");
+  await expect(page).toHaveURL(bare);
+
+  const [response] = await once(get(bare, { headers: { host: "rebound.example" } }), "response");
+  expect(response.statusCode).toBe(403);
+});

@@ -1,0 +1,143 @@
+import { expect } from "@playwright/test";
+import { anyPort, expectAccessible, panel, pixels, play, test } from "./rig";
+
+test("it shows who has what, who waits and why, and who was evicted for whom", async ({ page, allot }) => {
+  await play(page, allot, "teams.yaml", "1:00");
+  await expect(page.getByRole("button", { pressed: true, name: /gpu/ })).toContainText("100% 32 of 32");
+  const cells = (queue: string) => page.getByRole("row", { name: new RegExp(`^${queue}`) }).getByRole("gridcell");
+  await expect(cells("production")).toHaveText(["", "16", "16", "16", "–", "1", /^0\.\d{3}$/, "–"]);
+  await expect(cells("research")).toHaveText(["", "16", "–", "16", "–", "2", "0.250", "17"]);
+  await expect(panel(page, "Waiting").getByRole("option")).toHaveText([
+    /sweep.*40m.*no room.*16 tasks/,
+    /listen.*15m.*research\.speech/,
+  ]);
+  await expect(panel(page, "Evictions").getByRole("option")).toHaveText([
+    /guarantee.*16 tasks.*40m ago.*lost.*sweep.*gained.*train/,
+  ]);
+
+  const map = panel(page, "Nodes").locator("canvas");
+  await expect.poll(() => pixels(map, "--queue-0")).toBeGreaterThan(0);
+  expect(await pixels(map, "--queue-0")).toBe(await pixels(map, "--queue-1"));
+  expect(await pixels(map, "--track")).toBe(0);
+
+  await page.getByRole("button", { name: /memory/ }).click();
+  await expect(cells("research").nth(1)).toHaveText("256Gi");
+  await expect.poll(() => pixels(map, "--track")).toBeGreaterThan(0);
+
+  await page.getByRole("rowheader", { name: "speech" }).click();
+  await expect(panel(page, "Waiting").getByRole("option")).toHaveText([/listen/]);
+  await expect(panel(page, "Evictions")).toContainText("No evictions");
+  await expect(panel(page, "Over time")).toContainText(/memory in research.*speech0.*vision256Gi/);
+
+  await panel(page, "Waiting").getByRole("option").click();
+  await page.reload();
+  await expect(page.getByRole("dialog", { name: "Job listen" })).toContainText(/What would start it.*research\.speech/);
+});
+
+test("everything works by keyboard", async ({ page, allot }) => {
+  await play(page, allot, "teams.yaml", "1:00");
+  const press = async (...keys: string[]) => {
+    for (const key of keys) await page.keyboard.press(key);
+  };
+  async function tabTo(role: "treegrid" | "listbox" | "application", name: string) {
+    const target = page.getByRole(role, { name });
+    await expect(target).toBeVisible();
+    for (let i = 0; i < 30 && !(await target.evaluate((e) => e === document.activeElement)); i++) await press("Tab");
+    await expect(target).toBeFocused();
+    return target;
+  }
+
+  await tabTo("treegrid", "Queues");
+  await press("End", "Enter");
+  await expect(panel(page, "Waiting")).toContainText("1 job in research.vision");
+  await press("Escape", "ArrowLeft", "ArrowLeft");
+  await expect(page.getByRole("rowheader")).toHaveText(["production", "research"]);
+  await expect(panel(page, "Waiting")).toContainText("2 jobs");
+
+  await tabTo("application", "Chart");
+  await press("Home");
+  await expect(panel(page, "Over time")).toContainText("0:00production0research32");
+  await press("End");
+  await expect(panel(page, "Over time")).toContainText("Latestproduction16research16");
+
+  const map = await tabTo("application", "Map of nodes");
+  await press("End", "ArrowLeft");
+  await expect(panel(page, "Nodes")).toContainText(/gpu-3 · .* · 8 of 8 gpu/);
+  await press("Enter");
+  await expect(page.getByRole("dialog", { name: "Node gpu-3" })).toContainText("8 of 8");
+  await press("Escape");
+  await expect(map).toBeFocused();
+
+  await tabTo("listbox", "Waiting jobs");
+  await press("ArrowDown", "Enter");
+  await expect(page.getByRole("dialog", { name: "Job listen" })).toBeVisible();
+  await press("Escape");
+
+  await tabTo("listbox", "Evictions");
+  await press("Enter", "Tab", "Enter");
+  await expect(page.getByRole("dialog", { name: "Job train" })).toContainText("Evicted 16 tasks from research.vision");
+});
+
+test("both themes are readable, and a choice outlasts a reload", async ({ page, allot }) => {
+  await page.emulateMedia({ colorScheme: "dark" });
+  await play(page, allot, "teams.yaml", "1:00");
+  await page.getByRole("button", { name: /cpu/ }).click();
+  const map = panel(page, "Nodes").locator("canvas");
+  await expect(page.locator("body")).toHaveCSS("background-color", "rgb(13, 16, 22)");
+  await expectAccessible(page);
+
+  await page.getByRole("button", { name: "Use the light theme" }).click();
+  await expect.poll(() => pixels(map, "--track")).toBeGreaterThan(0);
+  await page.reload();
+  await expect(map).toBeVisible();
+  await expect(page.locator("body")).toHaveCSS("background-color", "rgb(243, 244, 247)");
+  await expectAccessible(page);
+  await panel(page, "Waiting").getByRole("option").first().click();
+  await expect(page.getByRole("dialog")).toContainText("Why it waits");
+  await expectAccessible(page);
+
+  await page.setViewportSize({ width: 390, height: 800 });
+  expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(390);
+});
+
+test("names that hold markup or escapes stay text", async ({ page, allot }) => {
+  await play(page, allot, "hostile.yaml", "1:00");
+  const script = "<script>alert(1)</script>";
+  const escapes = String.raw`\u001b[31mred\u202egpj.exe"'&amp;#?job=x`;
+  async function expectOnlyText() {
+    await expect(page.locator("body :is(script, img:not(h1 img), u, s, marquee)")).toHaveCount(0);
+    expect(await page.locator("body").textContent()).not.toMatch(/[\x1b\u202e]/);
+  }
+  await expect(page.getByRole("banner")).toContainText("<img src=x onerror=alert(1)>");
+  await expect(panel(page, "Waiting")).toContainText(script);
+  await expect(panel(page, "Waiting")).toContainText("<marquee>");
+  await expect(page.getByRole("button", { name: /^constructor/ })).toContainText("2 of 2");
+
+  await panel(page, "Evictions").getByRole("option").click();
+  await expect(page.getByRole("dialog")).toContainText(script);
+  await page.getByRole("button", { name: escapes }).click();
+  await expect(page.getByRole("dialog", { name: `Job ${escapes}` })).toContainText("1 running");
+  await expectOnlyText();
+
+  await page.goto(`${page.url().split("#")[0]}#node=${encodeURIComponent("<b>node</b>")}`);
+  await expect(page.getByRole("dialog", { name: "Node <b>node</b>" })).toContainText("<u>=<s>");
+  await expectOnlyText();
+});
+
+test("the built-in example waits for its page, pauses, and ends with a report", async ({ page, allot }) => {
+  const sim = await allot("sim", "--dashboard", ...anyPort);
+  await page.goto(sim.link);
+  await expect(page.getByRole("timer")).toHaveText(/^0:(?!00)/);
+  await page.getByRole("button", { name: "Pause" }).click();
+  await expect(page.getByText("Paused")).toBeVisible();
+  await page.getByLabel("Speed").selectOption("Fastest");
+  await expect(page.getByLabel("Speed")).toHaveValue("1000000000");
+  await page.getByRole("button", { name: "Play" }).click();
+  await expect(page.getByText("Ended", { exact: true })).toBeVisible();
+  await expect(page.getByRole("banner")).toContainText(/ (\d+) of \1 jobs done/);
+  for (const cause of ["guarantee", "fair share", "priority"])
+    await expect(panel(page, "Evictions")).toContainText(cause);
+  await expect.poll(sim.output).toContain("research.vision");
+  expect(await sim.stop()).toBe(0);
+  await expect(page.getByRole("status")).toContainText("The command that serves this page does not answer");
+});
