@@ -32,13 +32,21 @@ type Copy struct {
 	Config   config.Partition
 
 	source *Partition
+	// slice is how many objects are copied at a time, if not copySlice.
+	slice int
 	cursors
-	nodeCopies copies[*allotv1.Node]
+	nodeCopies copies[*nodeCopy]
 	jobCopies  copies[*jobCopy]
 	taskCopies copies[*taskCopy]
 	declared   map[string]*allotv1.Queue
 	budgets    map[string]int
 	memory     memory
+}
+
+type nodeCopy struct {
+	spec *allotv1.Node
+	// restsMS is until when it takes no task, if it has turned one away.
+	restsMS int64
 }
 
 type jobCopy struct {
@@ -63,6 +71,9 @@ type taskCopy struct {
 	fact    *allotv1.Task
 	shape   *cluster.Shape
 	arrival uint64
+	// trouble is set if it has been refused, and retryMS is when that next has less effect.
+	trouble *job.Trouble
+	retryMS int64
 }
 
 // copies is what was read of one kind, in order and in slices, so that the lock is never held while a large list grows.
@@ -86,7 +97,7 @@ func (c *copies[T]) gone(key string) { c.put(key, *new(T)) }
 
 // latest returns the last copy of each key that is not gone.
 func (c copies[T]) latest(order func(a, b T) int) []T {
-	byKey := make(map[string]T, len(c)*copySlice)
+	byKey := make(map[string]T, max(len(c)-1, 0)*copySlice)
 	for _, slice := range c {
 		for _, item := range slice {
 			if byKey[item.key] = item.value; item.value == *new(T) {
@@ -108,20 +119,37 @@ func (p *Partition) CopyTo(c *Copy) (whole bool, err error) {
 	case !r.nodes.Covers(c.nodes) || !r.jobs.Covers(c.jobs) || !r.tasks.Covers(c.tasks):
 		return false, ErrBehind
 	}
-	budget := copySlice
+	budget := cmp.Or(c.slice, copySlice)
 	// Tasks come first: while they are read the others would only change again.
 	whole = r.tasks.Read(p.revision, &c.tasks, &budget, c.taskCopies.gone, func(t *job.Task) {
-		c.taskCopies.put(t.ID, &taskCopy{taskFact(t), t.Shape, t.Arrival})
+		c.taskCopies.put(t.ID, p.copyTask(t))
 	}) && r.jobs.Read(p.revision, &c.jobs, &budget, c.jobCopies.gone, func(j *job.Job) {
 		c.jobCopies.put(j.Spec.GetId(), copyJob(j))
 	}) && r.nodes.Read(p.revision, &c.nodes, &budget, c.nodeCopies.gone, func(n *cluster.Node) {
-		c.nodeCopies.put(n.Name, n.Spec)
+		c.nodeCopies.put(n.Name, &nodeCopy{n.Spec, p.dueMS(n)})
 	})
 	if whole {
 		c.Revision, c.NowMS, c.Hello, c.Config, c.source = p.revision, p.nowMS, p.hello, p.config, nil
 		c.declared, c.budgets, c.memory = maps.Clone(p.declared), maps.Clone(p.planner.Allowed), p.remember()
 	}
 	return whole, nil
+}
+
+// dueMS is when a thing's timer fires, or zero.
+func (p *Partition) dueMS(key any) int64 {
+	if t := p.timers.byKey[key]; t != nil {
+		return t.atMS
+	}
+	return 0
+}
+
+func (p *Partition) copyTask(t *job.Task) *taskCopy {
+	c := &taskCopy{fact: taskFact(t), shape: t.Shape, arrival: t.Arrival}
+	if t.Trouble != nil && (t.State == job.Waiting || t.State == job.Running) {
+		c.trouble, c.retryMS = new(*t.Trouble), p.dueMS(t)
+		c.trouble.Avoid = slices.Clone(c.trouble.Avoid)
+	}
+	return c
 }
 
 func copyJob(j *job.Job) *jobCopy {
@@ -138,15 +166,27 @@ func copyJob(j *job.Job) *jobCopy {
 	return c
 }
 
-func (c *Copy) allJobs() []*jobCopy {
-	return c.jobCopies.latest(func(a, b *jobCopy) int { return cmp.Compare(a.spec.GetId(), b.spec.GetId()) })
+// contents is each object of a whole copy once, in a fixed order.
+type contents struct {
+	nodes []*nodeCopy
+	jobs  []*jobCopy
+	tasks []*taskCopy
+}
+
+func (c *Copy) contents() contents {
+	return contents{
+		nodes: c.nodeCopies.latest(func(a, b *nodeCopy) int { return cmp.Compare(a.spec.GetName(), b.spec.GetName()) }),
+		jobs:  c.jobCopies.latest(func(a, b *jobCopy) int { return cmp.Compare(a.spec.GetId(), b.spec.GetId()) }),
+		tasks: c.taskCopies.latest(func(a, b *taskCopy) int { return cmp.Compare(a.arrival, b.arrival) }),
+	}
 }
 
 // Facts yields what rebuilds the copy: every declared queue, budget, node, shape, job and task once, in that order.
 // Shapes are numbered anew, because a shim may have given an id to another while tasks still have the first.
-func (c *Copy) Facts() iter.Seq[*allotv1.Fact] {
-	nodes := c.nodeCopies.latest(func(a, b *allotv1.Node) int { return cmp.Compare(a.GetName(), b.GetName()) })
-	jobs, tasks := c.allJobs(), c.taskCopies.latest(func(a, b *taskCopy) int { return cmp.Compare(a.arrival, b.arrival) })
+func (c *Copy) Facts() iter.Seq[*allotv1.Fact] { return c.factsOf(c.contents()) }
+
+func (c *Copy) factsOf(all contents) iter.Seq[*allotv1.Fact] {
+	nodes, jobs, tasks := all.nodes, all.jobs, all.tasks
 	shapes := map[uint64]*allotv1.Shape{}
 	for _, t := range tasks {
 		shapes[t.shape.Serial], t.fact.Shape = t.shape.Spec, t.shape.Serial
@@ -164,8 +204,8 @@ func (c *Copy) Facts() iter.Seq[*allotv1.Fact] {
 			return &allotv1.Fact{Kind: &allotv1.Fact_Queue{Queue: c.declared[path]}}
 		}) && yieldEach(yield, slices.Sorted(maps.Keys(c.budgets)), func(id string) *allotv1.Fact {
 			return &allotv1.Fact{Kind: &allotv1.Fact_Budget{Budget: &allotv1.Budget{Id: id, Allowed: int32(c.budgets[id])}}}
-		}) && yieldEach(yield, nodes, func(n *allotv1.Node) *allotv1.Fact {
-			return &allotv1.Fact{Kind: &allotv1.Fact_Node{Node: n}}
+		}) && yieldEach(yield, nodes, func(n *nodeCopy) *allotv1.Fact {
+			return &allotv1.Fact{Kind: &allotv1.Fact_Node{Node: n.spec}}
 		}) && yieldEach(yield, slices.Sorted(maps.Keys(shapes)), func(serial uint64) *allotv1.Fact {
 			return shapeFact(shapes[serial], serial)
 		}) && yieldEach(yield, jobs, (*jobCopy).fact) && yieldEach(yield, tasks, func(t *taskCopy) *allotv1.Fact {

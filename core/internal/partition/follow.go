@@ -28,11 +28,13 @@ type Follower struct {
 	// first is the revision at which the partition that it follows began. A new session's has another.
 	first   uint64
 	started bool
+	// slice is how many objects a message has at most.
+	slice int
 }
 
 // NewFollower returns one that resumes after a revision, or with zero starts with a snapshot.
 func NewFollower(request *allotv1.WatchRequest, revision uint64) *Follower {
-	return &Follower{request: request, cursors: allAt(journal.Resume(revision)), decided: revision}
+	return &Follower{request: request, cursors: allAt(journal.Resume(revision)), decided: revision, slice: messageObjects}
 }
 
 func (f *Follower) covered(r *records) bool {
@@ -54,7 +56,7 @@ func (p *Partition) Follow(f *Follower) (*allotv1.WatchResponse, error) {
 	if f.started, f.first = true, r.first; m.Snapshot {
 		f.cursors, f.decided = allAt(journal.Snapshot(p.revision)), 0
 	}
-	budget := messageObjects
+	budget := f.slice
 	// The budget is in objects, so one that takes more than its part of a slice's effort counts as several.
 	charge := func(effort int) { budget -= effort * messageObjects / sliceEffort }
 	gone := func(keys *[]string) func(string) { return func(key string) { *keys = append(*keys, key) } }
@@ -68,7 +70,7 @@ func (p *Partition) Follow(f *Follower) (*allotv1.WatchResponse, error) {
 		m.Tasks = append(m.Tasks, taskStatus(t))
 	}))
 	if kinds := f.request.GetDecisions(); m.Complete && len(kinds) > 0 {
-		entries, more := r.decisions.pick(kinds, f.decided, true, messageObjects, func(*logged) bool { return true })
+		entries, more := r.decisions.pick(kinds, f.decided, true, f.slice, func(*logged) bool { return true })
 		if m.Decisions, m.Complete = decisionRecords(entries), !more; len(entries) > 0 {
 			f.decided = entries[len(entries)-1].revision
 		}

@@ -52,10 +52,10 @@ func (p *Partition) remember() memory {
 	return m
 }
 
-// rebuild returns a partition that goes on as the copied one would. It lacks only the back-offs after refusals.
+// rebuild returns a partition that goes on as the copied one would.
 func (c *Copy) rebuild(ctx context.Context) (*Partition, error) {
-	p := New(c.Config, c.Hello, c.Revision)
-	for fact := range c.Facts() {
+	p, all := New(c.Config, c.Hello, c.Revision), c.contents()
+	for fact := range c.factsOf(all) {
 		if p.redeclared && fact.GetQueue() == nil {
 			p.buildQueues()
 		}
@@ -72,10 +72,21 @@ func (c *Copy) rebuild(ctx context.Context) (*Partition, error) {
 		p.review(p.changed.pop())
 	}
 	p.urgent = fifo[func()]{}
-	for _, saved := range c.allJobs() {
+	for _, saved := range all.jobs {
 		p.restoreJob(p.jobs[saved.spec.GetId()], saved)
 	}
+	for _, saved := range all.tasks {
+		if saved.trouble != nil {
+			p.restoreTrouble(p.tasks[saved.fact.GetId()], saved)
+		}
+	}
 	p.restore(c.memory)
+	for _, saved := range all.nodes {
+		if n := p.cluster.Find(saved.spec.GetName()); saved.restsMS != 0 {
+			p.cluster.Rest(n, true)
+			p.timers.set(n, saved.restsMS, func() { p.changeNode(n, func() { p.cluster.Rest(n, false) }) })
+		}
+	}
 	return p, nil
 }
 
@@ -94,6 +105,23 @@ func (p *Partition) restoreJob(j *job.Job, saved *jobCopy) {
 		p.cluster.ReleaseLabels(labels)
 	}
 	p.touch(j)
+}
+
+func (p *Partition) restoreTrouble(t *job.Task, saved *taskCopy) {
+	if t.Job == nil {
+		return
+	}
+	t.Job.Requeue(t, func() { t.Trouble = saved.trouble })
+	if saved.retryMS != 0 {
+		p.timers.set(t, saved.retryMS, func() {
+			if !saved.trouble.Resting {
+				saved.trouble.Avoid = nil
+			}
+			if t.Trouble != nil {
+				p.endRest(t, 0)
+			}
+		})
+	}
 }
 
 func (p *Partition) restore(m memory) {

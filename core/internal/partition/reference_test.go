@@ -136,8 +136,7 @@ func (w *world) checkBooks() {
 	for _, n := range w.nodes {
 		capacity = add(capacity, n.GetCapacity())
 	}
-	queues, _ := w.p.ListQueues(&allotv1.ListQueuesRequest{})
-	for _, q := range queues.GetQueues() {
+	for _, q := range w.p.Queues() {
 		if q.GetPath() == "" && !maps.Equal(q.GetMax(), capacity) {
 			w.t.Fatalf("the root's max is %v, and the nodes have %v", q.GetMax(), capacity)
 		}

@@ -210,8 +210,7 @@ func (s *script) addTasks(name string, args options) {
 func (s *script) show(what, name string) {
 	switch what {
 	case "usage":
-		queues, _ := s.p.ListQueues(&allotv1.ListQueuesRequest{})
-		for _, q := range queues.GetQueues() {
+		for _, q := range s.p.Queues() {
 			s.say("%s uses {%s}%s%s", queueName(q.GetPath()), allotv1.FormatAmounts(q.GetUsage()), prefixed(" and holds ", allotv1.FormatAmounts(q.GetHeld())),
 				prefixed(", pinned by ", strings.Join(q.GetPinnedBy(), ", ")))
 		}

@@ -1,0 +1,205 @@
+package partition
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"testing"
+
+	"google.golang.org/protobuf/proto"
+	"pgregory.net/rapid"
+
+	"github.com/allot-scheduler/allot/core/config"
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+// fate is what becomes of a job.
+type fate struct {
+	started, evicted, lost int32
+	afterMS                int64
+}
+
+// drawChange returns a what-if, with the configuration that it has, if any.
+func (m *machine) drawChange(t *rapid.T) (r *allotv1.WhatIfRequest, cfg *config.Partition) {
+	r = &allotv1.WhatIfRequest{HorizonMs: pick(t, []int64{0, 1000, 10_000, 2_000_000})}
+	if oneIn(t, 2) {
+		cfg = new(drawConfig(t))
+	}
+	if len(m.nodes) > 0 && oneIn(t, 4) {
+		r.RemoveNodes = []string{pick(t, sorted(m.nodes)).GetName()}
+	}
+	if oneIn(t, 4) {
+		model := &allotv1.Node{Name: "model", Capacity: drawAmounts(t, 6), Labels: map[string]string{"zone": "0"}}
+		r.AddNodes = []*allotv1.NewNodes{{Count: 1 + int32(upTo(t, 1)), Model: &allotv1.NewNodes_Node{Node: model}}}
+	}
+	if oneIn(t, 2) {
+		spec := m.drawJob(t, "new").Job
+		spec.Roles = nil
+		r.Submit = []*allotv1.NewJob{{Job: spec, Tasks: []*allotv1.NewTasks{{Count: 1 + int32(upTo(t, 3)), Shape: &allotv1.Shape{Request: drawAmounts(t, 3)}}}}}
+	}
+	return r, cfg
+}
+
+// reallyChange makes the change in the world, in which from now on nothing happens by itself.
+func (m *machine) reallyChange(r *allotv1.WhatIfRequest, cfg *config.Partition) map[string]fate {
+	fates, startMS := map[string]fate{}, m.nowMS
+	note := func(id string, change func(*fate)) {
+		f := fates[id]
+		change(&f)
+		fates[id] = f
+	}
+	if cfg != nil {
+		m.configure(*cfg)
+	}
+	for _, name := range r.GetRemoveNodes() {
+		m.removeNode(name)
+		for _, task := range sorted(m.tasks) {
+			if task.GetNode() != name {
+				continue
+			}
+			if task.GetJob() != "" && task.GetState() != terminatingState {
+				note(task.GetJob(), func(f *fate) { f.lost++ })
+			}
+			m.removeTask(task, allotv1.TaskEnd_TASK_END_UNSPECIFIED)
+		}
+	}
+	for _, add := range r.GetAddNodes() {
+		for i := range add.GetCount() {
+			m.setNode(&allotv1.Node{Name: fmt.Sprint("what-if-", i+1), Capacity: add.GetNode().GetCapacity(), Labels: add.GetNode().GetLabels()})
+		}
+	}
+	for _, submitted := range r.GetSubmit() {
+		m.setJob(&testJob{Job: proto.CloneOf(submitted.GetJob())})
+		for range submitted.GetTasks()[0].GetCount() {
+			m.addTask(&allotv1.Task{Job: "new", Shape: m.shape(proto.CloneOf(submitted.GetTasks()[0].GetShape()))})
+		}
+		fates["new"] = fate{}
+	}
+	for endMS := startMS + cmp.Or(r.GetHorizonMs(), defaultHorizonMS); m.nowMS <= endMS; {
+		for _, task := range m.tasksIn(bindingState) {
+			task.State = runningState
+			m.setTask(task)
+		}
+		for _, task := range m.tasksIn(terminatingState) {
+			m.removeTask(task, allotv1.TaskEnd_TASK_END_UNSPECIFIED)
+		}
+		var round Round
+		for !round.Settled {
+			round = m.p.Schedule(m.nowMS)
+			for _, d := range round.Decisions {
+				m.take(d)
+				if bind := d.GetBind(); bind != nil {
+					note(bind.GetJob(), func(f *fate) {
+						if f.started == 0 {
+							f.afterMS = m.nowMS - startMS
+						}
+						f.started += int32(len(bind.GetAssignments()))
+					})
+				}
+				for _, v := range d.GetEvict().GetVictims() {
+					note(v.GetJob(), func(f *fate) { f.evicted++ })
+				}
+			}
+		}
+		if len(m.tasksIn(bindingState))+len(m.tasksIn(terminatingState)) == 0 {
+			m.nowMS = cmp.Or(round.NextDeadline, never)
+		}
+	}
+	return fates
+}
+
+func TestAWhatIfTellsWhatThenReallyHappens(t *testing.T) {
+	var started, evicted int64
+	rapid.Check(t, func(t *rapid.T) {
+		m := &machine{world: newWorld(t, drawConfig(t))}
+		m.trusting = true
+		// The copy is taken in small slices while the partition goes on, and starts again whenever it is whole too early.
+		c := &Copy{}
+		copySome := func(slice int) bool {
+			if c.source != m.p {
+				c = &Copy{}
+			}
+			c.slice = slice
+			whole, err := m.p.CopyTo(c)
+			if err != nil {
+				t.Fatal(err)
+			}
+			return whole
+		}
+		actions := m.actions()
+		for _, first := range []string{"node", "node", "job", "job", "job", "settle"} {
+			actions[first](t)
+		}
+		actions["copy"] = func(t *rapid.T) { copySome(1 + upTo(t, 4)) }
+		t.Repeat(actions)
+		m.settle()
+		request, cfg := m.drawChange(t)
+		before, revision := freshLists(t, m.p), m.p.Revision()
+		for !copySome(3) {
+		}
+
+		answer, err := c.WhatIf(t.Context(), request, cfg)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if !proto.Equal(before, freshLists(t, m.p)) || m.p.Revision() != revision || answer.GetRevision() != revision {
+			t.Fatalf("the what-if changed the partition, or copied another moment")
+		}
+		told := map[string]fate{}
+		for _, o := range answer.GetOutcomes() {
+			told[o.GetJob().GetJob().GetId()] = fate{o.GetStartedTasks(), o.GetEvictedTasks(), o.GetLostTasks(), o.GetStartsAfterMs()}
+		}
+		if real := m.reallyChange(request, cfg); fmt.Sprint(told) != fmt.Sprint(real) {
+			t.Fatalf("%v\nthe what-if said %v\nand then came   %v", request, told, real)
+		}
+		if waiting := len(m.tasksIn(waitingState)); answer.GetWaitingTasks() != int64(waiting) {
+			t.Fatalf("the what-if said that %d tasks would wait, and %d do", answer.GetWaitingTasks(), waiting)
+		}
+		started, evicted = started+answer.GetStartedTasks(), evicted+answer.GetEvictedTasks()
+	})
+	if started == 0 || evicted == 0 {
+		t.Errorf("in all the what-ifs %d tasks started and %d were evicted", started, evicted)
+	}
+}
+
+func TestAnExportRebuildsTheSameBooks(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		m := &machine{world: newWorld(t, drawConfig(t))}
+		m.trusting = true
+		t.Repeat(m.actions())
+		m.settle()
+		var c Copy
+		if whole, err := m.p.CopyTo(&c); !whole {
+			t.Fatal(err)
+		}
+		p := New(c.Config, c.Hello, 0)
+		for fact := range c.Facts() {
+			if rejection := p.Apply(c.NowMS, fact); rejection != nil {
+				t.Fatalf("%v was rejected: %v", fact, rejection)
+			}
+		}
+		got, want := freshLists(t, p), freshLists(t, m.p)
+		if !slices.EqualFunc(got.GetTasks(), want.GetTasks(), func(a, b *allotv1.TaskStatus) bool { return proto.Equal(a, b) }) ||
+			!slices.EqualFunc(got.GetNodes(), want.GetNodes(), func(a, b *allotv1.NodeStatus) bool {
+				a.Held, b.Held = nil, nil
+				return proto.Equal(a, b)
+			}) || len(got.GetJobs()) != len(want.GetJobs()) {
+			t.Fatalf("rebuilt:\n%v\nexported:\n%v", got, want)
+		}
+	})
+}
+
+func TestAWhatIfStopsWhenItsCallerHasGone(t *testing.T) {
+	w, lastArrivalMS := contestedWorld(t, 0)
+	w.run(lastArrivalMS)
+	var c Copy
+	if whole, err := w.p.CopyTo(&c); !whole {
+		t.Fatal(err)
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if answer, err := c.WhatIf(ctx, &allotv1.WhatIfRequest{}, nil); err == nil {
+		t.Errorf("got %v", answer)
+	}
+}
