@@ -1,5 +1,5 @@
-// Package integration_test measures the core alone, over loopback TCP. The shim's side of the stream runs in the same
-// process, on the same cores. Nothing here needs Kubernetes.
+// Package integration_test measures the core alone over loopback TCP, with the shim's side of the stream in the same
+// process and on the same cores, and the whole of Allot on a real API server.
 package integration_test
 
 import (

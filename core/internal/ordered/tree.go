@@ -28,9 +28,9 @@ type Tree[T any] struct {
 	// Less orders the values. It must be set, and total.
 	Less func(a, b T) bool
 
-	root    *Entry[T]
-	len     int
-	inserts uint64
+	root, first, last *Entry[T]
+	len               int
+	inserts           uint64
 }
 
 // Len is the number of entries.
@@ -42,13 +42,21 @@ func (t *Tree[T]) Insert(e *Entry[T]) {
 	t.inserts++
 	e.weight = uint32(Mix(t.inserts)) | 1
 	link := &t.root
+	if t.last != nil && t.Less(t.last.Value, e.Value) { // jobs and names mostly arrive in order
+		link, e.parent = &t.last.right, t.last
+	}
 	for *link != nil {
 		e.parent = *link
 		if link = &e.parent.right; t.Less(e.Value, e.parent.Value) {
 			link = &e.parent.left
 		}
 	}
-	*link = e
+	if *link = e; t.first == nil || link == &t.first.left {
+		t.first = e
+	}
+	if t.last == nil || link == &t.last.right {
+		t.last = e
+	}
 	for e.parent != nil && e.parent.weight < e.weight {
 		t.rotateUp(e).summarise()
 	}
@@ -61,7 +69,12 @@ func (t *Tree[T]) Remove(e *Entry[T]) {
 	if !e.Linked() {
 		return
 	}
-	t.len--
+	if t.len--; e == t.first {
+		t.first = e.next()
+	}
+	if e == t.last {
+		t.last = e.previous()
+	}
 	top := e.parent
 	for e.left != nil && e.right != nil {
 		if e.left.weight > e.right.weight {
@@ -100,8 +113,8 @@ func (e *Entry[T]) Resize() { e.summariseUp() }
 
 // First returns the least value, or the zero value of an empty tree.
 func (t *Tree[T]) First() (value T) {
-	for e := t.root; e != nil; e = e.left {
-		value = e.Value
+	if t.first != nil {
+		value = t.first.Value
 	}
 	return value
 }

@@ -2,7 +2,6 @@ package place
 
 import (
 	"fmt"
-	"slices"
 	"testing"
 
 	"github.com/allot-scheduler/allot/core/config"
@@ -14,9 +13,6 @@ import (
 	"github.com/allot-scheduler/allot/core/internal/resource"
 	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 )
-
-// attempts is how often a test tries a search that gave up.
-const attempts = 6
 
 // fixture is real books, with one job whose members all wait.
 type fixture struct {
@@ -68,26 +64,12 @@ func (f *fixture) task(spec placetest.Task) *job.Task {
 	return t
 }
 
-// persist returns the last verdict on all the members, and how many attempts it took.
-func (f *fixture) persist() (verdict packing.Verdict, calls int) {
-	for verdict = packing.GaveUp; verdict == packing.GaveUp && calls < attempts; calls++ {
-		if verdict = Place(&f.Books, f.members, calls); verdict != packing.Fits && f.Mark() > 0 {
-			f.tb.Fatalf("%v, and %d moves were left on the books", verdict, f.Mark())
-		}
-	}
-	return verdict, calls
-}
-
-func (f *fixture) starts() (starts []placetest.Start) {
-	for _, t := range f.Tried(0) {
-		starts = append(starts, placetest.Start{Member: slices.Index(f.members, t), Node: t.Node.Name})
-	}
-	return starts
-}
-
 // start places some of the members for good.
 func (f *fixture) start(from, to int) packing.Verdict {
 	verdict := Place(&f.Books, f.members[from:to], 0)
+	if verdict != packing.Fits && f.Mark() > 0 {
+		f.tb.Fatalf("%v, and %d moves were left on the books", verdict, f.Mark())
+	}
 	for _, t := range f.Tried(0) {
 		t.Job.Dequeue(t)
 	}
@@ -114,11 +96,6 @@ func racks(sizes ...int) (w placetest.World) {
 		}
 	}
 	return w
-}
-
-// members returns so many equal tasks of an app.
-func members(count int, app string, shape *allotv1.Shape) []placetest.Task {
-	return slices.Repeat([]placetest.Task{{Shape: shape, Labels: placetest.App(app)}}, count)
 }
 
 func cpus(n int64) *allotv1.Shape { return &allotv1.Shape{Request: placetest.Amounts(n, 0)} }

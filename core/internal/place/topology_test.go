@@ -25,14 +25,14 @@ func TestChoiceOfDomains(t *testing.T) {
 		}
 		return w
 	}
-	whole := func(count int) []placetest.Task { return members(count, "w", cpus(8)) }
+	whole := func(count int) []placetest.Task { return placetest.Members(count, "w", cpus(8)) }
 	likesR2 := cpus(8)
 	likesR2.NodePreferences = []*allotv1.NodePreference{{Selector: placetest.In("rack", "r2"), Weight: 1}}
 	apart := cpus(1)
 	apart.AntiAffinity = placetest.Terms("host", "w")
 	var unequal []placetest.Task
 	for size := range int64(12) {
-		unequal = append(unequal, members(1, "w", &allotv1.Shape{Request: map[string]int64{allotv1.CPU: 7000 + size}})...)
+		unequal = append(unequal, placetest.Members(1, "w", &allotv1.Shape{Request: map[string]int64{allotv1.CPU: 7000 + size}})...)
 	}
 	for name, c := range map[string]struct {
 		world     placetest.World
@@ -43,18 +43,18 @@ func TestChoiceOfDomains(t *testing.T) {
 		"the tightest":                 {racks(8, 3, 5, 4), whole(4), false, "map[r3:4]"},
 		"none":                         {racks(3, 3, 3), whole(4), false, "map[]"},
 		"never nodes with no label":    {change(racks(4, 3), "r0", func(n *allotv1.Node) { delete(n.Labels, "rack") }), whole(4), false, "map[]"},
-		"the tightest, by relations":   {racks(2, 9, 4), members(4, "w", apart), false, "map[r2:4]"},
-		"the tightest, by search":      {sized(racks(2, 2), 53, 31, 64, 64), slices.Concat(members(1, "a", cpus(30)), members(2, "b", cpus(26))), false, "map[r0:3]"},
+		"the tightest, by relations":   {racks(2, 9, 4), placetest.Members(4, "w", apart), false, "map[r2:4]"},
+		"the tightest, by search":      {sized(racks(2, 2), 53, 31, 64, 64), slices.Concat(placetest.Members(1, "a", cpus(30)), placetest.Members(2, "b", cpus(26))), false, "map[r0:3]"},
 		"the tightest, of many shapes": {racks(20, 11, 12), unequal, false, "map[r2:12]"},
 		"off accelerators":             {change(racks(4, 6), "r0", func(n *allotv1.Node) { n.Capacity[placetest.GPU] = 8 }), whole(4), false, "map[r1:4]"},
 		"off soft taints":              {change(racks(4, 6), "r0", func(n *allotv1.Node) { n.Taints = []*allotv1.Taint{{Key: "k", Soft: true}} }), whole(4), false, "map[r1:4]"},
-		"the preferred nodes":          {racks(4, 5, 6), members(4, "w", likesR2), false, "map[r2:4]"},
+		"the preferred nodes":          {racks(4, 5, 6), placetest.Members(4, "w", likesR2), false, "map[r2:4]"},
 		"one if it can":                {racks(8, 3, 5), whole(4), true, "map[r2:4]"},
 		"as few as it can":             {racks(2, 6, 1, 5, 3, 4), whole(13), true, "map[r0:2 r1:6 r3:5]"},
 		"unlabelled nodes last":        {change(racks(9, 2, 1), "r0", func(n *allotv1.Node) { delete(n.Labels, "rack") }), whole(5), true, "map[:2 r1:2 r2:1]"},
 		"few, for two kinds": {
 			change(change(racks(1, 1, 1, 4, 1, 4), "r3", func(n *allotv1.Node) { n.Capacity = placetest.Amounts(0, 1) }), "r0", func(n *allotv1.Node) { n.Capacity = placetest.Amounts(0, 1) }),
-			slices.Concat(whole(4), members(4, "g", &allotv1.Shape{Request: placetest.Amounts(0, 1)})), true, "map[r3:4 r5:4]",
+			slices.Concat(whole(4), placetest.Members(4, "g", &allotv1.Shape{Request: placetest.Amounts(0, 1)})), true, "map[r3:4 r5:4]",
 		},
 	} {
 		g := placetest.Gang{World: c.world, Members: c.members, Required: "rack"}
@@ -70,7 +70,7 @@ func TestChoiceOfDomains(t *testing.T) {
 
 func TestAnElasticJobStartsWhereItCanGrowAndStaysThere(t *testing.T) {
 	for _, g := range []placetest.Gang{{Required: "rack"}, {Preferred: "rack"}} {
-		g.World, g.Members = racks(2, 9, 6), members(6, "w", cpus(8))
+		g.World, g.Members = racks(2, 9, 6), placetest.Members(6, "w", cpus(8))
 		f := newFixture(t, g)
 		f.start(0, 2)
 		for i := 2; i < 6; i++ {
@@ -84,7 +84,7 @@ func TestAnElasticJobStartsWhereItCanGrowAndStaysThere(t *testing.T) {
 
 func TestOnlyAPreferredTopologyOverflows(t *testing.T) {
 	for want, g := range map[string]placetest.Gang{"map[r1:3]": {Required: "rack"}, "map[r1:3 r2:2]": {Preferred: "rack"}} {
-		g.World, g.Members = racks(1, 3, 2), members(5, "w", cpus(8))
+		g.World, g.Members = racks(1, 3, 2), placetest.Members(5, "w", cpus(8))
 		f := newFixture(t, g)
 		for i := range g.Members {
 			f.start(i, i+1)
@@ -96,7 +96,7 @@ func TestOnlyAPreferredTopologyOverflows(t *testing.T) {
 }
 
 func TestPreferredRacksWithinARequiredZone(t *testing.T) {
-	g := placetest.Gang{World: racks(5, 1, 4, 3, 2), Members: members(7, "w", cpus(8)), Required: "zone", Preferred: "rack"}
+	g := placetest.Gang{World: racks(5, 1, 4, 3, 2), Members: placetest.Members(7, "w", cpus(8)), Required: "zone", Preferred: "rack"}
 	for i, n := range g.Nodes {
 		n.Labels["zone"] = fmt.Sprint(i >= 6)
 	}
@@ -109,7 +109,7 @@ func TestPreferredRacksWithinARequiredZone(t *testing.T) {
 // Each of the tighter racks has room by every bound, and takes a search to rule out.
 func TestManyHardDomainsDoNotHideTheOneThatFits(t *testing.T) {
 	g := placetest.Gang{World: racks(slices.Repeat([]int{2}, 2000)...), Required: "rack"}
-	g.Members = slices.Concat(members(1, "a", cpus(30)), members(2, "b", cpus(26)))
+	g.Members = slices.Concat(placetest.Members(1, "a", cpus(30)), placetest.Members(2, "b", cpus(26)))
 	for i, n := range g.Nodes {
 		n.Capacity = placetest.Amounts(42, 0)
 		if i >= len(g.Nodes)-2 {
@@ -117,41 +117,12 @@ func TestManyHardDomainsDoNotHideTheOneThatFits(t *testing.T) {
 		}
 	}
 	f := newFixture(t, g)
-	if verdict, _ := f.persist(); f.by("rack") != "map[r1999:3]" {
-		t.Errorf("%v on %s", verdict, f.by("rack"))
+	for attempt := range 6 {
+		if Place(&f.Books, f.members, attempt) != packing.GaveUp {
+			break
+		}
 	}
-}
-
-// BenchmarkTopology decides a gang of 1,000 members on 10,000 nodes that are partly in use.
-func BenchmarkTopology(b *testing.B) {
-	gpus := func(n int64) *allotv1.Shape { return &allotv1.Shape{Request: placetest.Amounts(8*n, n)} }
-	apart := gpus(1)
-	apart.AntiAffinity = placetest.Terms("host", "w")
-	for _, c := range []struct {
-		name string
-		placetest.Gang
-		want packing.Verdict
-	}{
-		{"required block", placetest.Gang{Required: "block", Members: members(1000, "w", gpus(1))}, packing.Fits},
-		{"required zone, three shapes", placetest.Gang{Required: "zone", Members: slices.Concat(members(1, "head", cpus(4)), members(499, "w", gpus(8)), members(500, "v", gpus(2)))}, packing.Fits},
-		{"required zone, one per host", placetest.Gang{Required: "zone", Members: members(1000, "w", apart)}, packing.Fits},
-		{"required zone, preferred rack", placetest.Gang{Required: "zone", Preferred: "rack", Members: members(1000, "w", gpus(4))}, packing.Fits},
-		{"preferred host", placetest.Gang{Preferred: "host", Members: members(1000, "w", gpus(1))}, packing.Fits},
-		{"required rack, too small", placetest.Gang{Required: "rack", Members: members(1000, "w", gpus(1))}, packing.DoesNotFit},
-	} {
-		b.Run(c.name, func(b *testing.B) {
-			dice, shapes := placetest.NewDice(1), []*allotv1.Shape{gpus(0), gpus(0), gpus(1), gpus(2), gpus(4), gpus(8)}
-			for i := range 10_000 {
-				n := placetest.Node(fmt.Sprint("n", i), placetest.Amounts(96, 8), "rack", fmt.Sprint(i/20), "block", fmt.Sprint(i/500), "zone", fmt.Sprint(i/2500))
-				c.Nodes, c.Placed = append(c.Nodes, n), append(c.Placed, placetest.Task{Shape: shapes[dice.IntN(len(shapes))], Node: n})
-			}
-			f := newFixture(b, c.Gang)
-			for b.Loop() {
-				if verdict := Place(&f.Books, f.members, 0); verdict != c.want {
-					b.Fatal(verdict)
-				}
-				f.Undo(0)
-			}
-		})
+	if f.by("rack") != "map[r1999:3]" {
+		t.Errorf("on %s", f.by("rack"))
 	}
 }

@@ -52,3 +52,8 @@ func Terms(topology string, apps ...string) []*allotv1.TaskTerm {
 func Even(topology, app string) *allotv1.Spread {
 	return &allotv1.Spread{Term: Term(topology, app), MaxSkew: 1}
 }
+
+// Members is so many equal tasks of an app.
+func Members(count int, app string, shape *allotv1.Shape) []Task {
+	return slices.Repeat([]Task{{Shape: shape, Labels: App(app)}}, count)
+}

@@ -49,20 +49,22 @@ func (g *Gang) try(t Task, n *allotv1.Node, before int) bool {
 func (g Gang) Fits() bool {
 	before, seen := len(g.Placed), map[string]bool{}
 	g.Placed = slices.Clone(g.Placed)
-	on := make([]byte, len(g.Members)) // each member's node, counted from 1
+	on := make([]rune, len(g.Members)) // each member's node, counted from 1
 	var extend func() bool
 	extend = func() bool {
 		if done := len(g.Placed)-before == len(on); done || seen[string(on)] {
 			return done
 		}
-		seen[string(on)] = true
+		if seen[string(on)] = true; len(seen) > 200_000 {
+			panic("brute force cannot decide this gang: " + g.String())
+		}
 		for i, t := range g.Members {
-			if on[i] != 0 || i > 0 && on[i-1] == 0 && g.Members[i-1].Shape == t.Shape {
+			if on[i] != 0 || i > 0 && on[i-1] == 0 && g.Members[i-1].Shape == t.Shape && g.Members[i-1].Pin == t.Pin {
 				continue
 			}
 			for at, n := range g.Nodes {
 				if g.try(t, n, before) {
-					if on[i] = byte(at + 1); extend() {
+					if on[i] = rune(at + 1); extend() {
 						return true
 					}
 					on[i], g.Placed = 0, g.Placed[:len(g.Placed)-1]
@@ -74,27 +76,16 @@ func (g Gang) Fits() bool {
 	return extend()
 }
 
-// Start is a member, by its index, and the name of its node.
-type Start struct {
-	Member int
-	Node   string
-}
-
-// Check says what is wrong with starting the gang in this order.
-func (g Gang) Check(starts []Start) error {
-	before, started := len(g.Placed), map[int]bool{}
-	g.Placed = slices.Clone(g.Placed)
-	for _, s := range starts {
-		at := slices.IndexFunc(g.Nodes, func(n *allotv1.Node) bool { return n.GetName() == s.Node })
-		if started[s.Member] || !g.try(g.Members[s.Member], g.Nodes[at], before) {
-			return fmt.Errorf("%v is not allowed, of %v", s, starts)
+// Allows reports whether the members can start, in some order, each on the node in the same place.
+func (g Gang) Allows(nodes []string) bool {
+	g.Members = slices.Clone(g.Members)
+	for i, node := range nodes {
+		if pin := g.Members[i].Pin; node == "" || pin != "" && pin != node {
+			return false
 		}
-		started[s.Member] = true
+		g.Members[i].Pin = node
 	}
-	if len(starts) != len(g.Members) {
-		return fmt.Errorf("%d of %d members started", len(starts), len(g.Members))
-	}
-	return nil
+	return g.Fits()
 }
 
 // FirstFitDecreasing reports whether the gang starts when each member, the largest first, takes the first node.
