@@ -63,11 +63,13 @@ type Client struct {
 	shapes   map[Shape]*shape
 	shapeIDs map[uint64]*shape
 	// serial numbers versions of facts, and shapes.
-	serial  uint64
-	synced  bool
-	epoch   uint64
-	clock   clock
-	session *session // Nil until a core has said welcome.
+	serial uint64
+	synced bool
+	// gathering counts the calls of Together that are under way.
+	gathering int
+	epoch     uint64
+	clock     clock
+	session   *session // Nil until a core has said welcome.
 }
 
 // New returns a Client that knows no facts. It connects when Run is called, and takes facts before that too.
@@ -99,5 +101,22 @@ func (c *Client) MarkSynced() {
 	if !c.synced {
 		c.synced = true
 		c.enqueue(&record{kind: kindMark})
+	}
+}
+
+// Together runs state, and sends what that sets in one batch, within which the core decides nothing. Use it to refuse
+// the members of a gang, or the victims of a plan. Only a fact whose earlier change still waits to leave may go ahead.
+// Nothing is sent while state runs, so it must be quick.
+func (c *Client) Together(state func()) {
+	c.gather(+1)
+	defer c.gather(-1)
+	state()
+}
+
+func (c *Client) gather(change int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.gathering += change; c.gathering == 0 && c.session != nil {
+		c.session.rouse()
 	}
 }

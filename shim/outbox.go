@@ -16,6 +16,8 @@ const (
 	batchBytes = 128 << 10
 	// virtualBatchBytes is large so that the core sees all of one instant before it decides.
 	virtualBatchBytes = 4 << 20
+	// joinedBatchBytes closes even a batch of facts that belong together, well within what a core reads.
+	joinedBatchBytes = allotv1.MaxMessageBytes / 2
 	// maxUnacknowledged facts are on their way at most. Changes past them wait in the outbox, and coalesce.
 	maxUnacknowledged = 32 << 10
 )
@@ -91,7 +93,7 @@ func (c *Client) open(features []string) *session {
 	}
 	slices.SortFunc(snapshot, func(a, b carried) int { return cmp.Compare(a.version, b.version) })
 	for _, fact := range snapshot {
-		fact.sent = false
+		fact.sent, fact.joined = false, false
 		s.push(fact.record)
 	}
 	if c.synced {
@@ -114,6 +116,9 @@ func (c *Client) close() {
 func (c *Client) nextBatch(s *session) *allotv1.Facts {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.gathering > 0 {
+		return nil
+	}
 	limit, due := batchBytes, (s.outbox.first != nil || s.heartbeat) && s.unacknowledged < maxUnacknowledged
 	if c.opts.VirtualClock {
 		limit, due = virtualBatchBytes, c.clock.take(s)
@@ -126,7 +131,7 @@ func (c *Client) nextBatch(s *session) *allotv1.Facts {
 	batch := &allotv1.Facts{Sequence: s.sequence, NowMs: c.clock.nowMs}
 	var wire []byte
 	var facts []carried
-	for s.outbox.first != nil && len(wire) < limit {
+	for s.outbox.first != nil && (len(wire) < limit || s.outbox.first.joined && len(wire) < joinedBatchBytes) {
 		r := s.outbox.first
 		for before := r.prerequisite(); before != nil; before = r.prerequisite() {
 			r = before

@@ -235,6 +235,23 @@ func TestASnapshotIsChunkedAndWaitsForAcknowledgement(t *testing.T) {
 	}
 }
 
+func TestWhatIsSetTogetherLeavesInOneBatchHoweverLarge(t *testing.T) {
+	b := newBench(t, Options{})
+	b.facts()
+	const nodes = batchBytes / 8
+	b.Together(func() {
+		for i := range nodes {
+			b.SetNode(&allotv1.Node{Name: fmt.Sprint("node-", i)})
+			b.expect()
+		}
+	})
+	b.SetNode(&allotv1.Node{Name: "later"})
+	if got := len(b.batch().GetFacts()); got != nodes {
+		t.Errorf("the batch has %d facts, want %d", got, nodes)
+	}
+	b.expect("node later")
+}
+
 // BenchmarkTaskLife sets a task as waiting and as running, deletes it, and encodes all three for the wire.
 func BenchmarkTaskLife(b *testing.B) {
 	bench, shape := newBench(b, Options{}), cpu(1)

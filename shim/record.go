@@ -62,6 +62,8 @@ type record struct {
 	kind Kind
 	// queued says that it is in the outbox, and sent that this session has carried some version of it.
 	queued, sent bool
+	// joined keeps a batch from closing just before it.
+	joined bool
 	// gone turns the record into the fact that deletes it. A key that comes back gets a new record, so that
 	// coalescing never loses a deletion.
 	gone bool
@@ -119,7 +121,7 @@ func (c *Client) delete(kind Kind, key string) {
 // enqueue has a changed record sent. One that already waits keeps its place, so constant change cannot starve it.
 func (c *Client) enqueue(r *record) {
 	c.serial++
-	r.version = c.serial
+	r.version, r.joined = c.serial, c.gathering > 0 || r.kind == kindRefusal
 	if c.session != nil {
 		c.session.push(r)
 	}

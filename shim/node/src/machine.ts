@@ -71,7 +71,7 @@ export class Machine {
 
   constructor(
     private readonly cpu: number,
-    private readonly report: (...facts: Fact[]) => void,
+    private readonly report: (facts: Fact[]) => void,
   ) {}
 
   /** A process starts or is signalled in the instant of its decision, so none is ever in flight here. */
@@ -84,18 +84,17 @@ export class Machine {
     if (this.jobs.has(spec.name)) throw new Error(`there is already a job "${spec.name}"`);
     const job = { ...spec, shape: ++this.serial, createdMs: Date.now(), succeeded: 0, open: spec.tasks };
     this.jobs.set(job.name, job);
-    this.report(...jobFacts(job));
+    this.report(jobFacts(job));
     for (let index = 0; index < job.tasks; index++) this.create(job, index);
   }
 
   bind(decision: number, { assignments, gang }: Bind__Output): void {
     const waiting = assignments.flatMap(({ task }) => this.tasks.get(task) ?? []).filter((task) => !task.startedMs);
-    for (const task of waiting) {
-      if (gang && waiting.length < assignments.length) {
-        this.report({ refusal: { task: task.id, decision, scope: "REFUSAL_SCOPE_NOT_TRIED", message: "a member of its gang is gone" } });
-      } else {
-        this.start(task);
-      }
+    if (gang && waiting.length < assignments.length) {
+      const why = { decision, scope: "REFUSAL_SCOPE_NOT_TRIED", message: "a member of its gang is gone" } as const;
+      this.report(waiting.map(({ id }) => ({ refusal: { task: id, ...why } })));
+    } else {
+      for (const task of waiting) this.start(task);
     }
   }
 
@@ -108,7 +107,7 @@ export class Machine {
       task.goneByMs = Date.now() + graceMs;
       kill(task, "SIGTERM");
       setTimeout(() => kill(task, "SIGKILL"), graceMs).unref();
-      this.report(taskFact(task));
+      this.report([taskFact(task)]);
     }
   }
 
@@ -123,7 +122,7 @@ export class Machine {
   private create(job: Job, index: number): void {
     const task = { id: `${job.name}-${index}#${++this.serial}`, job, index };
     this.tasks.set(task.id, task);
-    this.report(taskFact(task));
+    this.report([taskFact(task)]);
   }
 
   private start(task: Task): void {
@@ -134,7 +133,7 @@ export class Machine {
     child.on("exit", (code, signal) => this.end(task, code === 0 ? "" : (signal ?? `exit code ${code}`)));
     task.pid = child.pid;
     task.startedMs = Date.now();
-    this.report(taskFact(task));
+    this.report([taskFact(task)]);
   }
 
   private end(task: Task, fault: string): void {
@@ -143,7 +142,7 @@ export class Machine {
     task.pid = undefined;
     this.tasks.delete(id);
     if (task.goneByMs) {
-      this.report({ taskGone: { id } });
+      this.report([{ taskGone: { id } }]);
       return this.create(job, task.index);
     }
     if (fault) {
@@ -155,10 +154,10 @@ export class Machine {
       job.succeeded++;
     }
     // The job goes first, or its gang would look broken.
-    this.report(...jobFacts(job), { taskGone: { id, end: fault ? "TASK_END_UNSPECIFIED" : "TASK_END_SUCCEEDED" } });
+    this.report([...jobFacts(job), { taskGone: { id, end: fault ? "TASK_END_UNSPECIFIED" : "TASK_END_SUCCEEDED" } }]);
     if (--job.open === 0) {
       this.jobs.delete(job.name);
-      this.report({ jobGone: job.name }, { shapeGone: job.shape });
+      this.report([{ jobGone: job.name }, { shapeGone: job.shape }]);
       this.events.emit("jobEnded");
     }
   }

@@ -41,7 +41,7 @@ try {
   const cpu = Number(flags.cpu);
   if (!(cpu >= 0.001 && cpu <= 1e6)) throw new Error(`--cpu: "${flags.cpu}" is not a number of cores`);
   const session = new Session(flags.core, flags.partition, tls);
-  const machine = new Machine(cpu, (...facts) => session.send(facts));
+  const machine = new Machine(cpu, (facts) => session.send(facts));
   // No other shim knows of these processes, so they end with this one.
   process.on("exit", () => machine.killAll());
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => process.exit(1));

@@ -36,13 +36,9 @@ export class Session {
     private readonly tls?: { ca: string; key: string; cert: string },
   ) {}
 
+  /** Sends one batch. The core decides nothing between its facts. */
   send(facts: Fact[], snapshotComplete = false): void {
-    for (let from = 0; from < facts.length; from += batchSize) {
-      const to = from + batchSize;
-      this.stream?.write({
-        facts: { sequence: ++this.sequence, facts: facts.slice(from, to), snapshotComplete: snapshotComplete && to >= facts.length },
-      });
-    }
+    this.stream?.write({ facts: { sequence: ++this.sequence, facts, snapshotComplete } });
   }
 
   /** Makes serve return, once the core has had the last facts. */
@@ -80,7 +76,9 @@ export class Session {
       if (welcome) {
         this.stream = stream;
         this.sequence = 0;
-        this.send(machine.snapshot(), true);
+        const snapshot = machine.snapshot();
+        while (snapshot.length > 0) this.send(snapshot.splice(0, batchSize));
+        this.send([], true);
         if (this.closed) stream.end();
       }
       for (const { field, message } of decisions?.rejections ?? []) console.error(`the core turned down ${field}: ${message}`);
