@@ -57,6 +57,11 @@ func (p *Process) Stop() error {
 	if err := p.Signal(syscall.SIGTERM); err != nil {
 		return err
 	}
+	return p.Wait()
+}
+
+// Wait waits for the process to end, and returns an error unless it ended well.
+func (p *Process) Wait() error {
 	<-p.exited
 	return p.result
 }

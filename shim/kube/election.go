@@ -61,7 +61,9 @@ func (s *Shim) campaign(ctx context.Context) error {
 	defer func() {
 		withdraw()
 		<-withdrawn
-		if elector.IsLeader() {
+		// A bind whose outcome is not known may still land. The rest of the lease gives it time to, before the next
+		// leader counts the room.
+		if elector.IsLeader() && s.binds.open.Load() == 0 {
 			s.release(&lock)
 		}
 	}()

@@ -1,0 +1,165 @@
+{{/* The stem of every name. It leaves room for the longest ending within a Job's limit. */}}
+{{- define "allot.name" -}}
+{{- ternary .Release.Name (print .Release.Name "-allot") (contains "allot" .Release.Name) | trunc 38 | trimSuffix "-" -}}
+{{- end }}
+
+{{/* The core's name in its certificate. */}}
+{{- define "allot.host" -}}
+{{ include "allot.name" . }}-core.{{ .Release.Namespace }}.svc
+{{- end }}
+
+{{/* Every core's address, ready or not. */}}
+{{- define "allot.cores" -}}
+{{ include "allot.name" . }}-cores.{{ .Release.Namespace }}.svc:9410
+{{- end }}
+
+{{- define "allot.schedulerName" -}}
+{{ .Values.kube.schedulerNames | default (list "allot") | first }}
+{{- end }}
+
+{{/* The templates below take (list $ COMPONENT). */}}
+{{- define "allot.selector" -}}
+app.kubernetes.io/name: allot
+app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
+app.kubernetes.io/component: {{ last . }}
+{{- end }}
+
+{{/* A namespaced object's metadata, named after its component. */}}
+{{- define "allot.metadata" -}}
+name: {{ include "allot.name" (first .) }}-{{ last . }}
+namespace: {{ (first .).Release.Namespace | quote }}
+labels: {{- include "allot.selector" . | nindent 2 }}
+{{- end }}
+
+{{/* A pod's metadata, and the start of its spec. */}}
+{{- define "allot.pod" -}}
+{{- $values := (first .).Values -}}
+metadata:
+  labels: {{- merge (include "allot.selector" . | fromYaml) $values.podLabels | toYaml | nindent 4 }}
+  {{- with $values.podAnnotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+spec:
+  securityContext:
+    runAsNonRoot: true
+    seccompProfile: {type: RuntimeDefault}
+  enableServiceLinks: false
+  nodeSelector: {{- merge (dict) $values.nodeSelector (dict "kubernetes.io/os" "linux") | toYaml | nindent 4 }}
+  {{- with $values.tolerations }}
+  tolerations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+  {{- with $values.image.pullSecrets }}
+  imagePullSecrets:
+    {{- range . }}
+    - name: {{ quote . }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+
+{{- define "allot.container" -}}
+{{- $image := (first .).Values.image -}}
+name: {{ last . }}
+{{- if $image.digest }}
+image: "{{ $image.repository }}@{{ $image.digest }}"
+{{- else }}
+image: "{{ $image.repository }}:{{ $image.tag | default (first .).Chart.AppVersion }}"
+{{- end }}
+imagePullPolicy: {{ $image.pullPolicy }}
+terminationMessagePolicy: FallbackToLogsOnError
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+{{- end }}
+
+{{/* What the pod specs of the two sides share. */}}
+{{- define "allot.placement" -}}
+{{- $ := first . -}}
+priorityClassName: {{ $.Values.priorityClassName | default (include "allot.name" $) | quote }}
+affinity:
+  {{- with (get $.Values (last .)).affinity }}
+  {{- toYaml . | nindent 2 }}
+  {{- else }}
+  podAntiAffinity:
+    preferredDuringSchedulingIgnoredDuringExecution:
+      {{- $side := . }}
+      {{- range $key, $weight := dict "kubernetes.io/hostname" 100 "topology.kubernetes.io/zone" 50 }}
+      - weight: {{ $weight }}
+        podAffinityTerm:
+          topologyKey: {{ $key }}
+          # The pods that a rollout is about to end are no reason to avoid a node.
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels: {{- include "allot.selector" $side | nindent 14 }}
+      {{- end }}
+  {{- end }}
+{{- end }}
+
+{{/* The last arguments of either side, and what follows them in its container. */}}
+{{- define "allot.serving" -}}
+{{- $values := (first .).Values -}}
+{{- $side := get $values (last .) -}}
+{{- "  " }}- --tls-cert=/etc/allot/tls/tls.crt
+  - --tls-key=/etc/allot/tls/tls.key
+  - --tls-ca=/etc/allot/tls/ca.crt
+  - --log-level={{ $values.logLevel }}
+  - --log-format={{ $values.logFormat }}
+  {{- range $side.extraArgs }}
+  - {{ quote . }}
+  {{- end }}
+resources: {{- toYaml $side.resources | nindent 2 }}
+{{- if dig "limits" "memory" "" ($side.resources | default dict) }}
+env:
+  - name: GOMEMLIMIT
+    valueFrom: {resourceFieldRef: {resource: limits.memory}}
+{{- end }}
+{{- $scheme := ternary "HTTPS" "HTTP" (eq (last .) "core") }}
+readinessProbe:
+  httpGet: {path: /readyz, port: http, scheme: {{ $scheme }}}
+  periodSeconds: 5
+  timeoutSeconds: 5
+livenessProbe:
+  httpGet: {path: /healthz, port: http, scheme: {{ $scheme }}}
+  timeoutSeconds: 10
+  failureThreshold: 6
+{{- end }}
+
+{{- define "allot.tlsVolume" -}}
+name: tls
+secret:
+  secretName: {{ include "allot.name" (first .) }}-{{ last . }}
+  # Naming the files holds the pod back until they have been issued.
+  items: [{key: tls.crt, path: tls.crt}, {key: tls.key, path: tls.key}, {key: ca.crt, path: ca.crt}]
+{{- end }}
+
+{{- define "allot.jobResources" -}}
+resources:
+  requests: {cpu: 50m, memory: 64Mi}
+  limits: {memory: 512Mi}
+{{- end }}
+
+{{- define "allot.budget" -}}
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {{- include "allot.metadata" . | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "allot.selector" . | nindent 6 }}
+{{- end }}
+
+{{/* Binds the Role of a component to its service account. Takes (list $ COMPONENT KIND). */}}
+{{- define "allot.binding" -}}
+{{- $name := print (include "allot.name" (first .)) "-" (index . 1) -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ last . }}Binding
+metadata:
+  name: {{ $name }}
+  {{- if eq (last .) "Role" }}
+  namespace: {{ (first .).Release.Namespace | quote }}
+  {{- end }}
+  labels: {{- include "allot.selector" (initial .) | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ last . }}, name: {{ $name }}}
+subjects: [{kind: ServiceAccount, name: {{ $name }}, namespace: {{ (first .).Release.Namespace | quote }}}]
+{{- end }}

@@ -1,0 +1,98 @@
+{{- define "allot.renewal" -}}
+{{- $name := include "allot.name" .root -}}
+{{- $self := list .root "certificates" -}}
+template:
+  {{- include "allot.pod" $self | nindent 2 }}
+    restartPolicy: OnFailure
+    serviceAccountName: {{ $name }}-certificates
+    containers:
+      - {{ include "allot.container" $self | indent 8 | trim }}
+        args:
+          - certificates
+          - --authority={{ $name }}-authority
+          - --server={{ $name }}-core
+          {{- range .hosts }}
+          - --host={{ . }}
+          {{- end }}
+          {{- range .clients }}
+          - --client={{ $name }}-{{ . }}
+          {{- end }}
+        {{- include "allot.jobResources" . | nindent 8 }}
+{{- end }}
+
+{{- $name := include "allot.name" . }}
+{{- $hosts := prepend .Values.certificates.hosts (include "allot.host" .) }}
+{{- $clients := list "kube" "reader" }}
+{{- range .Values.clients }}
+{{- $clients = append $clients .name }}
+{{- end }}
+
+{{- if eq .Values.certificates.source "chart" }}
+{{- $self := list . "certificates" }}
+{{- $secrets := concat (list "authority" "core") $clients }}
+{{- $renewal := include "allot.renewal" (dict "root" . "hosts" $hosts "clients" $clients) }}
+{{- range $secrets }}
+---
+# It is filled in the cluster, so no key is ever in a manifest or in Helm's history.
+apiVersion: v1
+kind: Secret
+metadata: {{- include "allot.metadata" (list $ .) | nindent 2 }}
+{{- end }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {{- include "allot.metadata" $self | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {{- include "allot.metadata" $self | nindent 2 }}
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, update]
+    resourceNames:
+      {{- range $secrets }}
+      - {{ $name }}-{{ . }}
+      {{- end }}
+---
+{{ include "allot.binding" (append $self "Role") }}
+---
+# A Job cannot be changed, so each version has a name of its own.
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: {{ $name }}-certificates-{{ sha256sum $renewal | trunc 8 }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "allot.selector" $self | nindent 4 }}
+spec: {{- $renewal | nindent 2 }}
+---
+apiVersion: batch/v1
+kind: CronJob
+metadata: {{- include "allot.metadata" $self | nindent 2 }}
+spec:
+  schedule: {{ .Values.certificates.schedule | quote }}
+  concurrencyPolicy: Replace
+  successfulJobsHistoryLimit: 1
+  jobTemplate:
+    spec: {{- $renewal | nindent 6 }}
+
+{{- else if eq .Values.certificates.source "cert-manager" }}
+{{- $_ := required "certificates.source is cert-manager, so certificates.issuerRef.name is needed" .Values.certificates.issuerRef.name }}
+{{- range prepend $clients "core" }}
+---
+apiVersion: cert-manager.io/v1
+kind: Certificate
+metadata: {{- include "allot.metadata" (list $ .) | nindent 2 }}
+spec:
+  secretName: {{ $name }}-{{ . }}
+  commonName: {{ $name }}-{{ . }}
+  issuerRef: {{- toYaml $.Values.certificates.issuerRef | nindent 4 }}
+  privateKey: {algorithm: ECDSA, rotationPolicy: Always}
+  {{- if eq . "core" }}
+  dnsNames: {{- toYaml $hosts | nindent 4 }}
+  usages: [digital signature, client auth, server auth]
+  {{- else }}
+  usages: [digital signature, client auth]
+  {{- end }}
+{{- end }}
+{{- end }}

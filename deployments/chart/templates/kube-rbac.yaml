@@ -1,0 +1,53 @@
+{{- $name := include "allot.name" . }}
+{{- $kube := list . "kube" }}
+apiVersion: v1
+kind: ServiceAccount
+metadata: {{- include "allot.metadata" $kube | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-kube
+  labels: {{- include "allot.selector" $kube | nindent 4 }}
+rules:
+  - {apiGroups: [""], resources: [pods, nodes, namespaces, persistentvolumeclaims, persistentvolumes], verbs: [list, watch]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
+  - {apiGroups: [storage.k8s.io], resources: [storageclasses, csinodes, csidrivers, csistoragecapacities, volumeattachments], verbs: [list, watch]}
+  - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses, podgroups], verbs: [list, watch]}
+  - {apiGroups: [scheduling.x-k8s.io], resources: [podgroups], verbs: [list, watch]}
+  - {apiGroups: [scheduling.volcano.sh], resources: [podgroups, queues], verbs: [list, watch]}
+  {{- if not .Values.kube.shadow }}
+  - {apiGroups: [""], resources: [pods/binding, pods/eviction, events], verbs: [create]}
+  # A write that timed out is read back.
+  - {apiGroups: [""], resources: [pods], verbs: [get]}
+  - {apiGroups: [""], resources: [pods/status, persistentvolumeclaims, persistentvolumes], verbs: [patch]}
+  - {apiGroups: [scheduling.k8s.io], resources: [podgroups/status], verbs: [patch]}
+  - {apiGroups: [scheduling.volcano.sh], resources: [podgroups], verbs: [patch]}
+  {{- end }}
+---
+{{ include "allot.binding" (append $kube "ClusterRole") }}
+{{- if not .Values.kube.shadow }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {{- include "allot.metadata" $kube | nindent 2 }}
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [allot-{{ .Values.kube.partition }}], verbs: [get, update]}
+---
+{{ include "allot.binding" (append $kube "Role") }}
+---
+# On a busy API server the leader's renewals must not wait behind its own binds.
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: {{ $name }}-leader-election
+  labels: {{- include "allot.selector" $kube | nindent 4 }}
+spec:
+  matchingPrecedence: 200
+  priorityLevelConfiguration: {name: leader-election}
+  distinguisherMethod: {type: ByUser}
+  rules:
+    - subjects: [{kind: ServiceAccount, serviceAccount: {name: {{ $name }}-kube, namespace: {{ .Release.Namespace | quote }}}}]
+      resourceRules: [{apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update], namespaces: [{{ .Release.Namespace | quote }}]}]
+{{- end }}

@@ -1,0 +1,88 @@
+image:
+  # Where you pushed the result of `make image`.
+  repository: allot
+  # The default is the chart's appVersion. A digest, if given, wins.
+  tag: ""
+  digest: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# The core's configuration: as values, or as a file with --set-file config=allot.yaml. With none, each namespace gets a
+# queue of its own. A change restarts nothing.
+config:
+
+logLevel: info
+logFormat: json
+
+# A PriorityClass of yours. With none, the chart makes one above any that a job should have.
+priorityClassName: ""
+
+# These hold for every pod.
+nodeSelector: {}
+tolerations: []
+podLabels: {}
+podAnnotations: {}
+
+core:
+  replicas: 2
+  resources:
+    requests: {cpu: 500m, memory: 512Mi}
+    limits: {memory: 4Gi}
+  # Shims find cores by DNS, so a rollout waits until cached answers know of the new one.
+  minReadySeconds: 30
+  # Replaces the preference for different nodes and zones.
+  affinity: {}
+  extraArgs: []
+  service:
+    # LoadBalancer lets in shims from outside the cluster. Add its name to certificates.hosts.
+    type: ClusterIP
+    annotations: {}
+
+kube:
+  replicas: 2
+  resources:
+    requests: {cpu: 500m, memory: 512Mi}
+    limits: {memory: 4Gi}
+  affinity: {}
+  extraArgs: []
+  partition: default
+  # The values of spec.schedulerName to answer to. The default is allot, and in shadow mode the usual schedulers.
+  schedulerNames: []
+  # Watch another scheduler's pods and write nothing. The shim then has one replica, and no right to write.
+  shadow: false
+
+# Send the pods of some namespaces to Allot, if they name no scheduler. Needs Kubernetes 1.36.
+adopt:
+  namespaces: []
+  namespaceSelector: {}
+
+# Who may run `allot get` and `allot dashboard` with a kubeconfig, as RBAC subjects: [{kind: Group, name: platform}]
+readers: []
+
+# More certificates, each in the Secret RELEASE-NAME: [{name: farm, partitions: [render]}, {name: billing}]
+# One with partitions is their shim, and one without is a reader.
+clients: []
+
+certificates:
+  # chart: a Job issues them and a CronJob renews them. cert-manager: issuerRef does. existing: you fill the Secrets.
+  source: chart
+  schedule: "17 3 * * *"
+  issuerRef: {}
+  # More DNS names for the core.
+  hosts: []
+
+networkPolicy:
+  enabled: true
+  # Who else may connect to the core, as NetworkPolicy peers.
+  clients: []
+  # Who may connect to the ports for metrics and JSON queries.
+  monitoring: [{namespaceSelector: {}}]
+
+monitoring:
+  # Serve the core's metrics, which name queues, without a client certificate.
+  publicMetrics: false
+  serviceMonitor: false
+  alerts: false
+  grafanaDashboard: false
+  # What your Prometheus selects ServiceMonitors and rules by.
+  labels: {}

@@ -1,0 +1,75 @@
+package deploy_test
+
+import (
+	"cmp"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// helm is the program that $HELM names, as `make integration` does.
+func helm() string { return cmp.Or(os.Getenv("HELM"), "helm") }
+
+func chart(t testing.TB) string {
+	path, err := filepath.Abs(checkout + "/deployments/chart")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func render(t *testing.T, flags string) (string, error) {
+	output, err := exec.Command(helm(), append([]string{"template", "allot", chart(t), "--namespace=allot-system"}, strings.Fields(flags)...)...).CombinedOutput()
+	return string(output), err
+}
+
+func TestValuesThatCannotWorkAreRefused(t *testing.T) {
+	for flags, want := range map[string]string{
+		"--set core.replica=3":                                 "replica",
+		"--set kube.replicas=0":                                "/kube/replicas",
+		"--set clients[0].name=core":                           "/clients/0/name",
+		"--set config.partitions[0].name=gpu":                  `kube.partition is "default", and config has only the partitions ["gpu"]`,
+		"--set certificates.source=cert-manager":               "certificates.issuerRef.name",
+		"--set adopt.namespaces={team,kube-system}":            "adopt.namespaces has kube-system",
+		"--set adopt.namespaces={allot-system}":                "adopt.namespaces has allot-system",
+		"--set adopt.namespaces={team} --set kube.shadow=true": "kube.shadow",
+	} {
+		if output, err := render(t, flags); err == nil || !strings.Contains(output, want) {
+			t.Errorf("%s: got %v and %.300q, want %q", flags, err, output, want)
+		}
+	}
+}
+
+func TestValuesShapeWhatIsRendered(t *testing.T) {
+	for _, c := range []struct {
+		flags       string
+		has, hasNot []string
+	}{
+		{"", []string{"kind: CronJob", "pods/binding"}, []string{"PRIVATE KEY", "MutatingAdmissionPolicy", "monitoring.coreos.com"}},
+		{"--set kube.shadow=true", []string{"--shadow"}, []string{"pods/binding", "patch", "leases"}},
+		{"--set certificates.source=existing", nil, []string{"kind: Secret", "kind: Certificate", "secrets"}},
+		{
+			"--set certificates.source=cert-manager,certificates.issuerRef.name=ours,clients[0].name=farm,clients[0].partitions={a,b}",
+			[]string{"commonName: allot-farm", "--allow-shim=allot-farm=b", "- allot-core.allot-system.svc"}, []string{"kind: Secret", "kind: CronJob"},
+		},
+		// Helm reads numbers as floats, and must not write this one with an exponent.
+		{`--set-json config={"partitions":[{"ceiling":{"memory":64000000000}}]}`, []string{"memory: 64000000000", "apiVersion: allot.dev/v1"}, nil},
+	} {
+		output, err := render(t, c.flags)
+		if err != nil {
+			t.Fatal(c.flags, output)
+		}
+		for _, text := range c.has {
+			if !strings.Contains(output, text) {
+				t.Errorf("%q: %q is missing", c.flags, text)
+			}
+		}
+		for _, text := range c.hasNot {
+			if strings.Contains(output, text) {
+				t.Errorf("%q: %q should not be there", c.flags, text)
+			}
+		}
+	}
+}
