@@ -93,3 +93,5 @@ $(CACHE)/kubernetes-$(KUBERNETES):
 	@echo "Building etcd and Kubernetes $(KUBERNETES) into $@. This takes about ten minutes, once." >&2
 	go build -C integration/controlplane -o $@.new/ \
 		-ldflags '-s -w -X k8s.io/component-base/version.gitVersion=$(KUBERNETES)' tool ./cmd/etcd && mv $@.new $@
+
+include deployments/deploy.mk

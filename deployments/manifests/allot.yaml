@@ -1,0 +1,697 @@
+# "make manifests" puts this and the chart with its default values into allot.yaml. Edit the chart, and not that file.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: allot-system
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+---
+# Source: allot/templates/priority.yaml
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: allot
+  labels:
+    app.kubernetes.io/name: allot
+    app.kubernetes.io/instance: "allot"
+    app.kubernetes.io/component: core
+value: 1000000000
+description: For Allot's own pods, which the work that they schedule must never crowd out.
+
+---
+# Source: allot/templates/network.yaml
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: allot-core
+  namespace: "allot-system"
+  labels:
+    app.kubernetes.io/name: allot
+    app.kubernetes.io/instance: "allot"
+    app.kubernetes.io/component: core
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: allot
+      app.kubernetes.io/instance: "allot"
+      app.kubernetes.io/component: core
+  policyTypes: [Ingress, Egress]
+  ingress:
+    - ports: [{port: 9410}]
+      from:
+        - podSelector:
+            matchLabels:
+              app.kubernetes.io/name: allot
+              app.kubernetes.io/instance: "allot"
+              app.kubernetes.io/component: core
+        - podSelector:
+            matchLabels:
+              app.kubernetes.io/name: allot
+              app.kubernetes.io/instance: "allot"
+              app.kubernetes.io/component: kube
+    - ports: [{port: 9411}]
+      from:
+        - namespaceSelector: {}
+  egress:
+    - ports: [{port: 9410}]
+      to:
+        - podSelector:
+            matchLabels:
+              app.kubernetes.io/name: allot
+              app.kubernetes.io/instance: "allot"
+              app.kubernetes.io/component: core
+    # OpenShift's DNS listens on 5353.
+    - ports: [{port: 53, protocol: UDP}, {port: 53}, {port: 5353, protocol: UDP}, {port: 5353}]
+---
+# Source: allot/templates/network.yaml
+# No selector describes the API server on every cluster, so the shim's egress is open.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: allot-kube
+  namespace: "allot-system"
+  labels:
+    app.kubernetes.io/name: allot
+    app.kubernetes.io/instance: "allot"
+    app.kubernetes.io/component: kube
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: allot
+      app.kubernetes.io/instance: "allot"
+      app.kubernetes.io/component: kube
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{port: 9412}]
+      from:
+        - namespaceSelector: {}
+
+---
+# Source: allot/templates/core.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: allot-core
+  namespace: "allot-system"
+  labels:
+    app.kubernetes.io/name: allot
+    app.kubernetes.io/instance: "allot"
+    app.kubernetes.io/component: core
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: allot
+      app.kubernetes.io/instance: "allot"
+      app.kubernetes.io/component: core
+
+---
+# Source: allot/templates/kube.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: allot-kube
+  namespace: "allot-system"
+  labels:
+    app.kubernetes.io/name: allot
+    app.kubernetes.io/instance: "allot"
+    app.kubernetes.io/component: kube
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: allot
+      app.kubernetes.io/instance: "allot"
+      app.kubernetes.io/component: kube
+
+---
+# Source: allot/templates/certificates.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: allot-certificates
+  namespace: "allot-system"
+  labels:
+    app.kubernetes.io/name: allot
+    app.kubernetes.io/instance: "allot"
+    app.kubernetes.io/component: certificates
+---
+# Source: allot/templates/kube-rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: allot-kube
+  namespace: "allot-system"
+  labels:
+    app.kubernetes.io/name: allot
+    app.kubernetes.io/instance: "allot"
+    app.kubernetes.io/component: kube
+---
+# Source: allot/templates/certificates.yaml
+# It is filled in the cluster, so no key is ever in a manifest or in Helm's history.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: allot-authority
+  namespace: "allot-system"
+  labels:
+    app.kubernetes.io/name: allot
+    app.kubernetes.io/instance: "allot"
+    app.kubernetes.io/component: authority
+---
+# Source: allot/templates/certificates.yaml
+# It is filled in the cluster, so no key is ever in a manifest or in Helm's history.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: allot-core
+  namespace: "allot-system"
+  labels:
+    app.kubernetes.io/name: allot
+    app.kubernetes.io/instance: "allot"
+    app.kubernetes.io/component: core
+---
+# Source: allot/templates/certificates.yaml
+# It is filled in the cluster, so no key is ever in a manifest or in Helm's history.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: allot-kube
+  namespace: "allot-system"
+  labels:
+    app.kubernetes.io/name: allot
+    app.kubernetes.io/instance: "allot"
+    app.kubernetes.io/component: kube
+---
+# Source: allot/templates/certificates.yaml
+# It is filled in the cluster, so no key is ever in a manifest or in Helm's history.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: allot-reader
+  namespace: "allot-system"
+  labels:
+    app.kubernetes.io/name: allot
+    app.kubernetes.io/instance: "allot"
+    app.kubernetes.io/component: reader
+---
+# Source: allot/templates/config.yaml
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: allot
+  namespace: "allot-system"
+  labels:
+    app.kubernetes.io/name: allot
+    app.kubernetes.io/instance: "allot"
+    app.kubernetes.io/component: core
+data:
+  allot.yaml: |-
+    apiVersion: allot.dev/v1
+    partitions:
+    - name: default
+---
+# Source: allot/templates/kube-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: allot-kube
+  labels:
+    app.kubernetes.io/name: allot
+    app.kubernetes.io/instance: "allot"
+    app.kubernetes.io/component: kube
+rules:
+  - {apiGroups: [""], resources: [pods, nodes, namespaces, persistentvolumeclaims, persistentvolumes], verbs: [list, watch]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
+  - {apiGroups: [storage.k8s.io], resources: [storageclasses, csinodes, csidrivers, csistoragecapacities, volumeattachments], verbs: [list, watch]}
+  - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses, podgroups], verbs: [list, watch]}
+  - {apiGroups: [scheduling.x-k8s.io], resources: [podgroups], verbs: [list, watch]}
+  - {apiGroups: [scheduling.volcano.sh], resources: [podgroups, queues], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [pods/binding, pods/eviction, events], verbs: [create]}
+  # A write that timed out is read back.
+  - {apiGroups: [""], resources: [pods], verbs: [get]}
+  - {apiGroups: [""], resources: [pods/status, persistentvolumeclaims, persistentvolumes], verbs: [patch]}
+  - {apiGroups: [scheduling.k8s.io], resources: [podgroups/status], verbs: [patch]}
+  - {apiGroups: [scheduling.volcano.sh], resources: [podgroups], verbs: [patch]}
+---
+# Source: allot/templates/kube-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: allot-kube
+  labels:
+    app.kubernetes.io/name: allot
+    app.kubernetes.io/instance: "allot"
+    app.kubernetes.io/component: kube
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: allot-kube}
+subjects: [{kind: ServiceAccount, name: allot-kube, namespace: "allot-system"}]
+---
+# Source: allot/templates/certificates.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: allot-certificates
+  namespace: "allot-system"
+  labels:
+    app.kubernetes.io/name: allot
+    app.kubernetes.io/instance: "allot"
+    app.kubernetes.io/component: certificates
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, update]
+    resourceNames:
+      - allot-authority
+      - allot-core
+      - allot-kube
+      - allot-reader
+---
+# Source: allot/templates/kube-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: allot-kube
+  namespace: "allot-system"
+  labels:
+    app.kubernetes.io/name: allot
+    app.kubernetes.io/instance: "allot"
+    app.kubernetes.io/component: kube
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [allot-default], verbs: [get, update]}
+---
+# Source: allot/templates/readers.yaml
+# Whoever may forward a port to a core's pod may query it, and can do nothing else there.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: allot-reader
+  namespace: "allot-system"
+  labels:
+    app.kubernetes.io/name: allot
+    app.kubernetes.io/instance: "allot"
+    app.kubernetes.io/component: reader
+rules:
+  - {apiGroups: [""], resources: [pods], verbs: [list]}
+  - {apiGroups: [""], resources: [pods/portforward], verbs: [get, create]}
+
+---
+# Source: allot/templates/certificates.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: allot-certificates
+  namespace: "allot-system"
+  labels:
+    app.kubernetes.io/name: allot
+    app.kubernetes.io/instance: "allot"
+    app.kubernetes.io/component: certificates
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: allot-certificates}
+subjects: [{kind: ServiceAccount, name: allot-certificates, namespace: "allot-system"}]
+---
+# Source: allot/templates/kube-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: allot-kube
+  namespace: "allot-system"
+  labels:
+    app.kubernetes.io/name: allot
+    app.kubernetes.io/instance: "allot"
+    app.kubernetes.io/component: kube
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: allot-kube}
+subjects: [{kind: ServiceAccount, name: allot-kube, namespace: "allot-system"}]
+---
+# Source: allot/templates/core.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: allot-core
+  namespace: "allot-system"
+  labels:
+    app.kubernetes.io/name: allot
+    app.kubernetes.io/instance: "allot"
+    app.kubernetes.io/component: core
+spec:
+  type: ClusterIP
+  selector:
+    app.kubernetes.io/name: allot
+    app.kubernetes.io/instance: "allot"
+    app.kubernetes.io/component: core
+  # A mesh must pass mutual TLS through untouched.
+  ports:
+    - {name: grpc, port: 9410, targetPort: grpc, appProtocol: tcp}
+    - {name: http, port: 9411, targetPort: http, appProtocol: tcp}
+---
+# Source: allot/templates/core.yaml
+# A shim that knows every address passes over a dead core at once. A virtual address would lead there until the
+# cluster has noticed.
+apiVersion: v1
+kind: Service
+metadata:
+  name: allot-cores
+  namespace: "allot-system"
+  labels:
+    app.kubernetes.io/name: allot
+    app.kubernetes.io/instance: "allot"
+    app.kubernetes.io/component: cores
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector:
+    app.kubernetes.io/name: allot
+    app.kubernetes.io/instance: "allot"
+    app.kubernetes.io/component: core
+  ports: [{name: grpc, port: 9410, targetPort: grpc, appProtocol: tcp}]
+---
+# Source: allot/templates/core.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: allot-core
+  namespace: "allot-system"
+  labels:
+    app.kubernetes.io/name: allot
+    app.kubernetes.io/instance: "allot"
+    app.kubernetes.io/component: core
+spec:
+  replicas: 2
+  minReadySeconds: 30
+  strategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: allot
+      app.kubernetes.io/instance: "allot"
+      app.kubernetes.io/component: core
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: core
+        app.kubernetes.io/instance: allot
+        app.kubernetes.io/name: allot
+    spec:
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      enableServiceLinks: false
+      nodeSelector:
+        kubernetes.io/os: linux
+      priorityClassName: "allot"
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                # The pods that a rollout is about to end are no reason to avoid a node.
+                matchLabelKeys: [pod-template-hash]
+                labelSelector:
+                  matchLabels:
+                    app.kubernetes.io/name: allot
+                    app.kubernetes.io/instance: "allot"
+                    app.kubernetes.io/component: core
+            - weight: 50
+              podAffinityTerm:
+                topologyKey: topology.kubernetes.io/zone
+                # The pods that a rollout is about to end are no reason to avoid a node.
+                matchLabelKeys: [pod-template-hash]
+                labelSelector:
+                  matchLabels:
+                    app.kubernetes.io/name: allot
+                    app.kubernetes.io/instance: "allot"
+                    app.kubernetes.io/component: core
+      automountServiceAccountToken: false
+      containers:
+        - name: core
+          image: "allot:v0.1.0"
+          imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          args:
+            - core
+            - --config=/etc/allot/config/allot.yaml
+            - --listen=:9410
+            - --http=:9411
+            - --listen-readers=127.0.0.1:9413
+            - --peers=allot-cores.allot-system.svc:9410
+            - --allow-shim=allot-kube=default
+            - --allow-reader=allot-reader
+            - --tls-cert=/etc/allot/tls/tls.crt
+            - --tls-key=/etc/allot/tls/tls.key
+            - --tls-ca=/etc/allot/tls/ca.crt
+            - --log-level=info
+            - --log-format=json
+          resources:
+            limits:
+              memory: 4Gi
+            requests:
+              cpu: 500m
+              memory: 512Mi
+          env:
+            - name: GOMEMLIMIT
+              valueFrom: {resourceFieldRef: {resource: limits.memory}}
+          readinessProbe:
+            httpGet: {path: /readyz, port: http, scheme: HTTPS}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: http, scheme: HTTPS}
+            timeoutSeconds: 10
+            failureThreshold: 6
+          ports:
+            - {name: grpc, containerPort: 9410}
+            - {name: http, containerPort: 9411}
+          volumeMounts:
+            - {name: config, mountPath: /etc/allot/config, readOnly: true}
+            - {name: tls, mountPath: /etc/allot/tls, readOnly: true}
+      volumes:
+        - {name: config, configMap: {name: allot}}
+        - name: tls
+          secret:
+            secretName: allot-core
+            # Naming the files holds the pod back until they have been issued.
+            items: [{key: tls.crt, path: tls.crt}, {key: tls.key, path: tls.key}, {key: ca.crt, path: ca.crt}]
+---
+# Source: allot/templates/kube.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: allot-kube
+  namespace: "allot-system"
+  labels:
+    app.kubernetes.io/name: allot
+    app.kubernetes.io/instance: "allot"
+    app.kubernetes.io/component: kube
+spec:
+  replicas: 2
+  strategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: allot
+      app.kubernetes.io/instance: "allot"
+      app.kubernetes.io/component: kube
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: kube
+        app.kubernetes.io/instance: allot
+        app.kubernetes.io/name: allot
+    spec:
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      enableServiceLinks: false
+      nodeSelector:
+        kubernetes.io/os: linux
+      priorityClassName: "allot"
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                # The pods that a rollout is about to end are no reason to avoid a node.
+                matchLabelKeys: [pod-template-hash]
+                labelSelector:
+                  matchLabels:
+                    app.kubernetes.io/name: allot
+                    app.kubernetes.io/instance: "allot"
+                    app.kubernetes.io/component: kube
+            - weight: 50
+              podAffinityTerm:
+                topologyKey: topology.kubernetes.io/zone
+                # The pods that a rollout is about to end are no reason to avoid a node.
+                matchLabelKeys: [pod-template-hash]
+                labelSelector:
+                  matchLabels:
+                    app.kubernetes.io/name: allot
+                    app.kubernetes.io/instance: "allot"
+                    app.kubernetes.io/component: kube
+      serviceAccountName: allot-kube
+      containers:
+        - name: kube
+          image: "allot:v0.1.0"
+          imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          args:
+            - kube
+            - --core=allot-cores.allot-system.svc:9410
+            - --tls-server-name=allot-core.allot-system.svc
+            - --partition=default
+            - --http=:9412
+            - --tls-cert=/etc/allot/tls/tls.crt
+            - --tls-key=/etc/allot/tls/tls.key
+            - --tls-ca=/etc/allot/tls/ca.crt
+            - --log-level=info
+            - --log-format=json
+          resources:
+            limits:
+              memory: 4Gi
+            requests:
+              cpu: 500m
+              memory: 512Mi
+          env:
+            - name: GOMEMLIMIT
+              valueFrom: {resourceFieldRef: {resource: limits.memory}}
+          readinessProbe:
+            httpGet: {path: /readyz, port: http, scheme: HTTP}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: http, scheme: HTTP}
+            timeoutSeconds: 10
+            failureThreshold: 6
+          ports: [{name: http, containerPort: 9412}]
+          volumeMounts: [{name: tls, mountPath: /etc/allot/tls, readOnly: true}]
+      volumes:
+        - name: tls
+          secret:
+            secretName: allot-kube
+            # Naming the files holds the pod back until they have been issued.
+            items: [{key: tls.crt, path: tls.crt}, {key: tls.key, path: tls.key}, {key: ca.crt, path: ca.crt}]
+---
+# Source: allot/templates/certificates.yaml
+# A Job cannot be changed, so each version has a name of its own.
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: allot-certificates-79a06bc4
+  namespace: "allot-system"
+  labels:
+    app.kubernetes.io/name: allot
+    app.kubernetes.io/instance: "allot"
+    app.kubernetes.io/component: certificates
+spec:
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: certificates
+        app.kubernetes.io/instance: allot
+        app.kubernetes.io/name: allot
+    spec:
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      enableServiceLinks: false
+      nodeSelector:
+        kubernetes.io/os: linux
+      restartPolicy: OnFailure
+      serviceAccountName: allot-certificates
+      containers:
+        - name: certificates
+          image: "allot:v0.1.0"
+          imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          args:
+            - certificates
+            - --authority=allot-authority
+            - --server=allot-core
+            - --host=allot-core.allot-system.svc
+            - --client=allot-kube
+            - --client=allot-reader
+          resources:
+            requests: {cpu: 50m, memory: 64Mi}
+            limits: {memory: 512Mi}
+---
+# Source: allot/templates/certificates.yaml
+apiVersion: batch/v1
+kind: CronJob
+metadata:
+  name: allot-certificates
+  namespace: "allot-system"
+  labels:
+    app.kubernetes.io/name: allot
+    app.kubernetes.io/instance: "allot"
+    app.kubernetes.io/component: certificates
+spec:
+  schedule: "17 3 * * *"
+  concurrencyPolicy: Replace
+  successfulJobsHistoryLimit: 1
+  jobTemplate:
+    spec:
+      template:
+        metadata:
+          labels:
+            app.kubernetes.io/component: certificates
+            app.kubernetes.io/instance: allot
+            app.kubernetes.io/name: allot
+        spec:
+          securityContext:
+            runAsNonRoot: true
+            seccompProfile: {type: RuntimeDefault}
+          enableServiceLinks: false
+          nodeSelector:
+            kubernetes.io/os: linux
+          restartPolicy: OnFailure
+          serviceAccountName: allot-certificates
+          containers:
+            - name: certificates
+              image: "allot:v0.1.0"
+              imagePullPolicy: IfNotPresent
+              terminationMessagePolicy: FallbackToLogsOnError
+              securityContext:
+                allowPrivilegeEscalation: false
+                readOnlyRootFilesystem: true
+                capabilities: {drop: [ALL]}
+              args:
+                - certificates
+                - --authority=allot-authority
+                - --server=allot-core
+                - --host=allot-core.allot-system.svc
+                - --client=allot-kube
+                - --client=allot-reader
+              resources:
+                requests: {cpu: 50m, memory: 64Mi}
+                limits: {memory: 512Mi}
+
+---
+# Source: allot/templates/kube-rbac.yaml
+# On a busy API server the leader's renewals must not wait behind its own binds.
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: allot-leader-election
+  labels:
+    app.kubernetes.io/name: allot
+    app.kubernetes.io/instance: "allot"
+    app.kubernetes.io/component: kube
+spec:
+  matchingPrecedence: 200
+  priorityLevelConfiguration: {name: leader-election}
+  distinguisherMethod: {type: ByUser}
+  rules:
+    - subjects: [{kind: ServiceAccount, serviceAccount: {name: allot-kube, namespace: "allot-system"}}]
+      resourceRules: [{apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update], namespaces: ["allot-system"]}]
