@@ -138,7 +138,7 @@ func (f *filter) remove(n *Node) {
 	t.count--
 	f.eligible.set(n.slot, false)
 	f.count, f.domains = f.count-1, nil
-	if at := slices.IndexFunc(f.sizes, func(s size) bool { return s.Equal(n.Capacity) }); at >= 0 && n.Spec.GetClosed() == "" {
+	if at := slices.IndexFunc(f.sizes, func(s size) bool { return s.Equal(n.Capacity) }); at >= 0 && n.closed() == "" {
 		if f.sizes[at].nodes--; f.sizes[at].nodes == 0 {
 			f.sizes = nil
 		}
@@ -185,7 +185,7 @@ func (c *Cluster) largest(f *filter) []size {
 
 func (f *filter) addSize(n *Node) {
 	switch at := slices.IndexFunc(f.sizes, func(s size) bool { return s.Holds(n.Capacity) }); {
-	case n.Spec.GetClosed() != "":
+	case n.closed() != "":
 	case at < 0:
 		f.sizes = append(slices.DeleteFunc(f.sizes, func(s size) bool { return n.Capacity.Holds(s.Vector) }), size{slices.Clone(n.Capacity), 1})
 	case f.sizes[at].Equal(n.Capacity):

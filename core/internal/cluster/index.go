@@ -71,7 +71,7 @@ func (c *Cluster) reopen(n *Node) {
 	for i, capacity := range n.Capacity {
 		n.Free = append(n.Free, capacity-n.Ledger.Taken(i))
 	}
-	if n.resting || n.Spec.GetClosed() != "" {
+	if n.resting || n.closed() != "" {
 		return
 	}
 	n.indexed.Size, n.indexed.Marks, n.key = n.Free, c.index.marks.of(n), c.keyOf(n)

@@ -129,6 +129,9 @@ func guaranteed(leaf, top *queue.Queue, amount resource.Vector) (within bool) {
 
 // shield says what spares one of a bundle's tasks, whatever the claimant's right.
 func (s *search) shield(b *bundle) Veto {
+	if b.whole && b.job.Claimed > 0 { // others are being evicted for it, and would have gone for nothing
+		return VetoProtected
+	}
 	var draws map[string]int
 	minRunTime := b.job.Queue.Policy.MinRunTime.Milliseconds()
 	for _, t := range b.tasks {

@@ -3,7 +3,9 @@ package partition
 import (
 	"flag"
 	"fmt"
+	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/allot-scheduler/allot/core/config"
@@ -175,10 +177,18 @@ func pour(queues []config.Queue, prefix string, room float64, demand, into map[s
 	}
 }
 
-func TestEqualTasksEndWithinOneOfWaterFilling(t *testing.T) {
+// Among equal weights every share ends within one task of water-filling. A queue stops reclaiming when one more task
+// would put it above its victim, so one that is k times as heavy as a sibling may end up to k tasks further off.
+func TestEqualTasksEndAtWaterFilling(t *testing.T) {
+	judged, beyondOne, worst := 0, 0, 0.0
+	defer func() { t.Logf("%d of %d shares are more than one task off, the worst by %.2f", beyondOne, judged, worst) }()
 	eachSeed(t, func(t failer, seed uint64) {
 		r := rand.New(rand.NewPCG(seed, 2))
-		queues, leaves := randomQueues(r, "", 3, func(*config.Queue) {})
+		queues, leaves := randomQueues(r, "", 3, func(q *config.Queue) {
+			if seed%2 == 0 {
+				q.Weight = 1
+			}
+		})
 		for i := range queues {
 			if r.IntN(3) == 0 {
 				queues[i].Guaranteed = amounts{"cpu": 1000 * (1 + r.Int64N(5))}
@@ -206,7 +216,14 @@ func TestEqualTasksEndWithinOneOfWaterFilling(t *testing.T) {
 			pour(queues, prefix, room, demand, fair)
 			for _, q := range queues {
 				held := float64(w.queueUsage(prefix + q.Name)["cpu"] / 1000)
-				if gap := held - fair[prefix+q.Name]; max(gap, -gap) > 1+1e-6 {
+				gap, allowed := math.Abs(held-fair[prefix+q.Name])-1e-6, 1.0
+				if seed%2 == 1 {
+					allowed += float64(q.Weight) / float64(slices.MinFunc(queues, func(a, b config.Queue) int { return int(a.Weight - b.Weight) }).Weight)
+				}
+				if judged, worst = judged+1, max(worst, gap); gap > 1 {
+					beyondOne++
+				}
+				if gap > allowed {
 					t.Fatalf("%s holds %v, and water-filling gives it %.2f: %v of %v", prefix+q.Name, held, fair[prefix+q.Name], fair, demand)
 				}
 				check(q.Queues, prefix+q.Name+".", held)

@@ -179,6 +179,7 @@ func (m *machine) actions() map[string]func(*rapid.T) {
 func TestInvariantsHoldUnderAnyFacts(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		m := &machine{world: newWorld(t, drawConfig(t))}
+		m.trace(&allotv1.Hello{})
 		actions := m.actions()
 		actions["node"](t)
 		actions["node"](t)

@@ -152,15 +152,16 @@ func (p *Partition) pastReservation(work func()) {
 	}
 }
 
-// mayPass reports whether some members may have reserved room, and any of it is of use to them: they backfill, ending
-// before the reservation starts, or they outrank it.
+// mayPass reports whether some members may have reserved room, and any of it is of use to them: it is theirs, they
+// backfill by ending before the reservation starts, or they outrank it.
 func (p *Partition) mayPass(members []*job.Task) bool {
 	c, j := p.reservation, members[0].Job
-	if c == nil || c.Job == j {
+	if c == nil {
 		return false
 	}
-	total := job.Total(members)
-	if runMS := j.Spec.GetRunTimeMs(); (runMS == 0 || p.nowMS+runMS > c.StartMS) && !p.outranks(j, total) {
+	total, runMS := job.Total(members), j.Spec.GetRunTimeMs()
+	owns := slices.ContainsFunc(members, func(t *job.Task) bool { return t.Claim == c })
+	if backfills := runMS > 0 && p.nowMS+runMS <= c.StartMS; !owns && !backfills && !p.outranks(j, total) {
 		return false
 	}
 	if !p.unoccupied().Holds(total) {

@@ -13,6 +13,8 @@ type waking struct {
 	// stirred says that room, quota or a place among the admitted jobs has come free since the last wake.
 	stirred      bool
 	nodesChanged bool
+	// reservationDue says that the reservation has yet to see it.
+	reservationDue bool
 	fresh        freshNodes
 	// Lanes that fail are not tried again before a rewind. To keep them from using up every round, that waits until as
 	// much work has gone into other things, and is owed meanwhile.
@@ -103,9 +105,7 @@ func (p *Partition) wake() {
 	for _, j := range p.broken.Items {
 		p.urgent.push(func() { p.repair(j) })
 	}
-	if p.reservation != nil {
-		p.wakeClaim(p.reservation)
-	}
+	p.reservationDue = true
 	if len(p.oversize.Items) > 0 {
 		p.urgent.push(p.promote)
 	}
@@ -126,6 +126,12 @@ func (p *Partition) rewind() {
 func (p *Partition) ranDry() bool {
 	if p.rewind(); p.rewindOwed {
 		p.stirred = true
+		return true
+	}
+	// The reservation comes last, so that work which outranks it has had its turn.
+	if p.reservationDue && p.reservation != nil {
+		p.reservationDue = false
+		p.wakeClaim(p.reservation)
 		return true
 	}
 	p.nodesChanged = false

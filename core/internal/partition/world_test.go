@@ -2,6 +2,7 @@ package partition
 
 import (
 	"cmp"
+	"flag"
 	"fmt"
 	"maps"
 	"slices"
@@ -21,6 +22,8 @@ const (
 	epochMS = 1_000_000
 	graceMS = 5000
 )
+
+var tracing = flag.Bool("trace", false, "print every fact and decision")
 
 type amounts = map[string]int64
 
@@ -102,6 +105,12 @@ func (w *world) restart() {
 	}
 }
 
+func (w *world) trace(message proto.Message) {
+	if *tracing {
+		fmt.Println(w.nowMS-epochMS, message)
+	}
+}
+
 func sorted[T any](byID map[string]T) (items []T) {
 	for _, id := range slices.Sorted(maps.Keys(byID)) {
 		items = append(items, byID[id])
@@ -110,6 +119,7 @@ func sorted[T any](byID map[string]T) (items []T) {
 }
 
 func (w *world) send(fact *allotv1.Fact) {
+	w.trace(fact)
 	if rejection := w.p.Apply(w.nowMS, proto.CloneOf(fact)); rejection != nil {
 		w.t.Fatalf("%v was rejected: %v", fact, rejection)
 	}
@@ -149,6 +159,7 @@ func (w *world) removeJob(id string) {
 
 // shape returns the id of a shape, which it sends if it is new.
 func (w *world) shape(shape *allotv1.Shape) uint64 {
+	shape = proto.CloneOf(shape)
 	for _, known := range w.shapes {
 		if shape.Id = known.GetId(); proto.Equal(known, shape) {
 			return known.GetId()
@@ -272,6 +283,7 @@ func (w *world) settle() {
 		round := w.p.Schedule(w.nowMS)
 		var reactions []func()
 		for _, d := range round.Decisions {
+			w.trace(d)
 			w.observe(d)
 			reactions = append(reactions, w.take(d)...)
 		}
