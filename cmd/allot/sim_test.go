@@ -40,14 +40,17 @@ func TestSimWithNoFilePlaysATourThatCanBePrintedAndPlayedAgain(t *testing.T) {
 
 func TestSimComparesTwoConfigurations(t *testing.T) {
 	inFolderWith(t, map[string]string{
-		"s.yaml":     twoTeams,
-		"tight.yaml": "apiVersion: allot.dev/v1\npartitions: [{name: x, queues: [{name: a}, {name: b, max: {cpu: 2}}]}]",
+		"s.yaml":       twoTeams,
+		"lacking.yaml": "apiVersion: allot.dev/v1\npartitions: [{name: x, queues: [{name: a}]}]",
+		"tight.yaml":   "apiVersion: allot.dev/v1\npartitions: [{name: x, queues: [{name: a}, {name: b, max: {cpu: 2}}]}]",
 	})
 	expectRun(t, "sim s.yaml --compare tight.yaml", 0, "AS WRITTEN tight.yaml", "duration 3h 4h", "cpu used 67% 50%")
 	var reports []sim.Report
 	if err := json.Unmarshal([]byte(expectRun(t, "sim s.yaml --compare tight.yaml -o json", 0)), &reports); err != nil || len(reports) != 2 {
 		t.Errorf("got %v, %+v", err, reports)
 	}
+	expectRun(t, "sim s.yaml --compare lacking.yaml", 0, "finished 2/2 1/2", `second never started (lacking.yaml): Queue "b"`)
+	expectRun(t, "sim tight.yaml", exitFailure, "give it with --config")
 	expectRun(t, "sim s.yaml --config tight.yaml --partition y", exitFailure, "--partition: x")
 }
 

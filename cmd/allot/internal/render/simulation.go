@@ -19,7 +19,7 @@ func (v View) Simulation(r *sim.Report) {
 	queues := v.busiest(r.Queues)
 	v.timeline(r, queues)
 	v.events(r)
-	v.stuck(r)
+	v.stuck(r, "")
 
 	v.Line()
 	headings := []string{"QUEUE"}
@@ -134,7 +134,7 @@ func event(e sim.Event) string {
 }
 
 // stuck gives the core's reason for each job that never started.
-func (v View) stuck(r *sim.Report) {
+func (v View) stuck(r *sim.Report, where string) {
 	const most = 5
 	count := 0
 	for _, j := range r.Jobs {
@@ -145,7 +145,7 @@ func (v View) stuck(r *sim.Report) {
 			v.Line()
 		}
 		if v.Wide || count <= most {
-			v.Paragraph("", fmt.Sprintf("%s never started: %s", j.Name, j.Reason))
+			v.Paragraph("", fmt.Sprintf("%s never started%s: %s", j.Name, where, j.Reason))
 		}
 	}
 	if !v.Wide {
@@ -157,7 +157,11 @@ func (v View) stuck(r *sim.Report) {
 func (v View) Comparison(names [2]string, reports [2]*sim.Report) {
 	a, b := reports[0], reports[1]
 	v.about(a)
-	rows := [][]term.Span{contrast("all", "duration", Span(a.DurationMs), Span(b.DurationMs), float64(a.DurationMs-b.DurationMs))}
+	sooner := float64(a.DurationMs - b.DurationMs)
+	if a.Total.Finished != b.Total.Finished {
+		sooner = 0 // A run can also be short because its jobs never start.
+	}
+	rows := [][]term.Span{contrast("all", "duration", Span(a.DurationMs), Span(b.DurationMs), sooner)}
 	for _, resource := range resourcesUsed(a) {
 		x, y := a.Utilization[resource], b.Utilization[resource]
 		rows = append(rows, contrast("", resource+" used", percent(x), percent(y), y-x))
@@ -190,6 +194,9 @@ func (v View) Comparison(names [2]string, reports [2]*sim.Report) {
 		v.Line(term.Faint.Of("A queue lists only what differs."))
 	}
 	v.omitted(len(queues)-len(shown), "queues with fewer tasks")
+	for i, r := range reports {
+		v.stuck(r, " ("+names[i]+")")
+	}
 }
 
 func (f figure) of(figures *sim.Figures) string {

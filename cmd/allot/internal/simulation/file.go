@@ -109,6 +109,9 @@ func Parse(name string, data []byte) (File, error) {
 		Config   *config.PartitionSpec `yaml:"config"`
 	}
 	if err := yamlfile.Decode(name, data, &written); err != nil {
+		if _, notConfig := config.Parse(name, data); notConfig == nil {
+			return File{}, fmt.Errorf("%s is a configuration and not a scenario; give it with --config or --compare", name)
+		}
 		return File{}, err
 	}
 	if err := written.Scenario.Check(); err != nil {
