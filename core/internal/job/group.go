@@ -51,6 +51,9 @@ func keyOf(t *Task) groupKey {
 // First is the task that is placed next.
 func (g *Group) First() *Task { return g.first }
 
+// Turn orders the groups of one job: the lowest is served first.
+func (g *Group) Turn() int { return g.Unit.serial }
+
 // Tasks yields the tasks in the order in which they are placed.
 func (g *Group) Tasks() iter.Seq[*Task] {
 	return func(yield func(*Task) bool) {

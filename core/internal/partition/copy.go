@@ -57,6 +57,8 @@ type jobCopy struct {
 	promising bool
 	progress  job.Progress
 	standIns  []holdCopy
+	// turns has the first task of each group of its waiting ones, if there are several, with that group's turn.
+	turns []keyed[int]
 }
 
 // holdCopy is room that is held for a member that does not exist.
@@ -160,6 +162,11 @@ func copyJob(j *job.Job) *jobCopy {
 	for role, ghost := range j.Placeholders {
 		c.roles[role] = ghost.Shape
 	}
+	if len(j.Groups) > 1 {
+		for _, g := range j.Groups {
+			c.turns = append(c.turns, keyed[int]{g.First().ID, g.Turn()})
+		}
+	}
 	for _, ghost := range j.StandIns {
 		c.standIns = append(c.standIns, holdCopy{ghost.Role, ghost.Node.Name, ghost.Shape, ghost.Labels})
 	}
@@ -174,11 +181,29 @@ type contents struct {
 }
 
 func (c *Copy) contents() contents {
-	return contents{
+	all := contents{
 		nodes: c.nodeCopies.latest(func(a, b *nodeCopy) int { return cmp.Compare(a.spec.GetName(), b.spec.GetName()) }),
 		jobs:  c.jobCopies.latest(func(a, b *jobCopy) int { return cmp.Compare(a.spec.GetId(), b.spec.GetId()) }),
 		tasks: c.taskCopies.latest(func(a, b *taskCopy) int { return cmp.Compare(a.arrival, b.arrival) }),
 	}
+	// A job's groups are served in the order in which they came to be, which the tasks that are left may not show.
+	turns := map[string]int{}
+	for _, j := range all.jobs {
+		for _, turn := range j.turns {
+			turns[turn.key] = turn.value
+		}
+	}
+	var firsts []*taskCopy
+	others := slices.DeleteFunc(all.tasks, func(t *taskCopy) bool {
+		_, first := turns[t.fact.GetId()]
+		if first {
+			firsts = append(firsts, t)
+		}
+		return first
+	})
+	slices.SortStableFunc(firsts, func(a, b *taskCopy) int { return cmp.Compare(turns[a.fact.GetId()], turns[b.fact.GetId()]) })
+	all.tasks = append(firsts, others...)
+	return all
 }
 
 // Facts yields what rebuilds the copy: every declared queue, budget, node, shape, job and task once, in that order.
