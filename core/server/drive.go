@@ -147,9 +147,12 @@ func (b *batch) applyFrom(next int, p *partition.Partition, nowMS int64) int {
 
 func (d *driver) schedule() {
 	nowMS := d.nowMS()
-	if d.hold(forRound, func(p *partition.Partition) { d.round = p.Schedule(nowMS) }) {
+	if d.hold(forRound, func(p *partition.Partition) {
+		d.round = p.Schedule(nowMS)
+		d.tally.starts(p, nowMS, d.round.Decisions)
+	}) {
 		d.report.Decisions, d.round.Decisions = d.round.Decisions, nil
-		d.tally.decisions(nowMS, d.report.Decisions)
+		d.tally.decisions(d.report.Decisions)
 	}
 }
 

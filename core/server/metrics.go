@@ -1,6 +1,8 @@
 package server
 
 import (
+	"sync"
+
 	grpcprom "github.com/grpc-ecosystem/go-grpc-middleware/providers/prometheus"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -8,29 +10,54 @@ import (
 )
 
 // metrics count what happens. What stands at the moment is read at each scrape instead, in gauges.go. Every label is
-// a configured name or a word from a fixed list.
+// a configured name, a word from a fixed list, or one of a bounded number of queues.
 type metrics struct {
 	registry     *prometheus.Registry
 	calls        *grpcprom.ServerMetrics
 	reloads      *prometheus.CounterVec
 	configLoaded prometheus.Gauge
 
-	facts, rejections, refusals, decisions, placed, evictions, sessions, panics *prometheus.CounterVec
-	jobWait, lockWait, lockHeld                                                 *prometheus.HistogramVec
-	droppedReaders                                                              *prometheus.CounterVec
-	watches                                                                     *prometheus.GaugeVec
-	byPartition                                                                 []*prometheus.MetricVec
+	facts, rejections, refusals, decisions, placed, sessions, panics, droppedReaders *prometheus.CounterVec
+	evictions, queueEvictions                                                        *prometheus.CounterVec
+	jobWait, lockWait, lockHeld                                                      *prometheus.HistogramVec
+	watches                                                                          *prometheus.GaugeVec
+	byPartition                                                                      []*prometheus.MetricVec
 }
 
 // partitionMetrics are one partition's, looked up once.
 type partitionMetrics struct {
-	facts, rejections, refusals, placed, sessions, panics prometheus.Counter
-	binds, evicts, admits, waitings                       prometheus.Counter
-	evictions                                             *prometheus.CounterVec
-	droppedReaders                                        prometheus.Counter
-	watches                                               prometheus.Gauge
-	jobWait                                               prometheus.Observer
-	lockWait, lockHeld                                    [len(purposeNames)]prometheus.Observer
+	facts, rejections, refusals, placed, sessions, panics, droppedReaders prometheus.Counter
+	binds, evicts, admits, waitings                                       prometheus.Counter
+	watches                                                               prometheus.Gauge
+	evictions, queueEvictions                                             *prometheus.CounterVec
+	jobWait                                                               prometheus.ObserverVec
+	lockWait, lockHeld                                                    [len(purposeNames)]prometheus.Observer
+
+	// A session that has been fenced may still be counting beside the next.
+	queuesLock sync.Mutex
+	queues     map[string]queueMetrics
+}
+
+type queueMetrics struct {
+	wait       prometheus.Observer
+	lost, took prometheus.Counter
+}
+
+// maxCountedQueues bounds the series that outlive their queues. Further queues share one label.
+const maxCountedQueues = 500
+
+func (p *partitionMetrics) ofQueue(path string) queueMetrics {
+	p.queuesLock.Lock()
+	defer p.queuesLock.Unlock()
+	if _, known := p.queues[path]; !known && len(p.queues) >= maxCountedQueues {
+		path = "(other)"
+	}
+	q, known := p.queues[path]
+	if !known {
+		q = queueMetrics{p.jobWait.WithLabelValues(path), p.queueEvictions.WithLabelValues(path, "victim"), p.queueEvictions.WithLabelValues(path, "claimant")}
+		p.queues[path] = q
+	}
+	return q
 }
 
 var (
@@ -65,12 +92,13 @@ func newMetrics(s *Server) *metrics {
 	m.decisions = counter("allot_decisions_total", "Decisions made.", "kind")
 	m.placed = counter("allot_tasks_placed_total", "Tasks given a node.")
 	m.evictions = counter("allot_evictions_total", "Tasks chosen as victims. In the mode report they are not ended.", "cause", "mode")
+	m.queueEvictions = counter("allot_queue_evictions_total", "Tasks evicted from a queue, or for it.", "queue", "role")
 	m.sessions = counter("allot_sessions_total", "Sessions accepted.")
 	m.panics = counter("allot_partition_resets_total", "Times that a panic reset the partition.")
 	m.droppedReaders = counter("allot_readers_dropped_total", "Watches and exports that were ended for being too slow.")
 	m.watches = auto.NewGaugeVec(prometheus.GaugeOpts{Name: "allot_watches", Help: "Watches that are open."}, []string{"partition"})
 	m.byPartition = append(m.byPartition, m.watches.MetricVec)
-	m.jobWait = histogram("allot_job_wait_seconds", "Time from a job's creation to its first bind.", waitBuckets)
+	m.jobWait = histogram("allot_job_wait_seconds", "Time from a job's creation to its first bind.", waitBuckets, "queue")
 	m.lockWait = histogram("allot_lock_wait_seconds", "Time spent waiting for the partition's lock.", lockBuckets, "purpose")
 	m.lockHeld = histogram("allot_lock_held_seconds", "Time spent under the partition's lock.", lockBuckets, "purpose")
 	return m
@@ -91,7 +119,9 @@ func (m *metrics) of(partition string) *partitionMetrics {
 		evictions:      m.evictions.MustCurryWith(prometheus.Labels{"partition": partition}),
 		droppedReaders: m.droppedReaders.WithLabelValues(partition),
 		watches:        m.watches.WithLabelValues(partition),
-		jobWait:        m.jobWait.WithLabelValues(partition),
+		jobWait:        m.jobWait.MustCurryWith(prometheus.Labels{"partition": partition}),
+		queueEvictions: m.queueEvictions.MustCurryWith(prometheus.Labels{"partition": partition}),
+		queues:         map[string]queueMetrics{},
 	}
 	for why, name := range purposeNames {
 		p.lockWait[why] = m.lockWait.WithLabelValues(partition, name)

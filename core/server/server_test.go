@@ -2,6 +2,7 @@ package server
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -123,8 +124,11 @@ func TestMetricsFollowWhatHappens(t *testing.T) {
 		`allot_evictions_total{cause="fair_share",mode="on",partition="default"} 1`,
 		`allot_rejections_total{partition="default"} 1`,
 		`allot_refusals_total{partition="default"} 1`,
-		`allot_job_wait_seconds_count{partition="default"} 1`,
-		`allot_job_wait_seconds_sum{partition="default"} 10`,
+		`allot_job_wait_seconds_count{partition="default",queue="a"} 0`,
+		`allot_job_wait_seconds_sum{partition="default",queue="b"} 10`,
+		`allot_queue_evictions_total{partition="default",queue="a",role="victim"} 1`,
+		`allot_queue_evictions_total{partition="default",queue="b",role="claimant"} 1`,
+		`allot_queue_fair_share{partition="default",queue="b",resource="cpu"} 1`,
 		`allot_partition_capacity{partition="default",resource="cpu"} 2`,
 		`allot_queue_usage{partition="default",queue="a",resource="cpu"} 1`,
 		`allot_queue_tasks{partition="default",queue="b",state="waiting"} 1`,
@@ -132,5 +136,20 @@ func TestMetricsFollowWhatHappens(t *testing.T) {
 	)
 	if strings.Contains(all, "made-up") {
 		t.Error("a name that a user made up became a label")
+	}
+}
+
+func TestNamespacesCannotMakeCountersWithoutEnd(t *testing.T) {
+	s, core := start(t)
+	facts := []*allotv1.Fact{ct.Node("n", ct.Cores(1000)), ct.Shape(1, ct.Cores(1))}
+	for i := range maxCountedQueues + 10 {
+		job := ct.Job(fmt.Sprint(i), "")
+		job.GetJob().Namespace = fmt.Sprint(i)
+		facts = append(facts, job, ct.Task(fmt.Sprint(i), fmt.Sprint(i), 1, ""))
+	}
+	core.Open(t, &allotv1.Hello{}).Settle(facts...)
+	all := expectMetrics(t, s, `allot_job_wait_seconds_count{partition="default",queue="(other)"} 10`)
+	if series := strings.Count(all, "allot_job_wait_seconds_count"); series != maxCountedQueues+1 {
+		t.Errorf("got %d series", series)
 	}
 }

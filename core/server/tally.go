@@ -3,10 +3,11 @@ package server
 import (
 	"strings"
 
+	"github.com/allot-scheduler/allot/core/internal/partition"
 	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 )
 
-// tally counts a session's facts and decisions, outside the lock.
+// tally counts a session's facts and decisions, outside the lock but for starts.
 type tally struct {
 	metrics *partitionMetrics
 	// created is when each job was, or hasStarted.
@@ -39,16 +40,22 @@ func (t tally) facts(b batch) {
 	}
 }
 
-func (t tally) decisions(nowMS int64, decisions []*allotv1.Decision) {
+// starts needs the lock, since only the partition knows a job's queue.
+func (t tally) starts(p *partition.Partition, nowMS int64, decisions []*allotv1.Decision) {
+	for _, decision := range decisions {
+		if id := decision.GetBind().GetJob(); t.created[id] > 0 {
+			t.metrics.ofQueue(p.QueueOf(id)).wait.Observe(float64(max(0, nowMS-t.created[id])) / 1000)
+			t.created[id] = hasStarted
+		}
+	}
+}
+
+func (t tally) decisions(decisions []*allotv1.Decision) {
 	for _, decision := range decisions {
 		switch decision := decision.Kind.(type) {
 		case *allotv1.Decision_Bind:
 			t.metrics.binds.Inc()
 			t.metrics.placed.Add(float64(len(decision.Bind.Assignments)))
-			if created := t.created[decision.Bind.Job]; created > 0 {
-				t.created[decision.Bind.Job] = hasStarted
-				t.metrics.jobWait.Observe(float64(max(0, nowMS-created)) / 1000)
-			}
 		case *allotv1.Decision_Evict:
 			t.evict(decision.Evict)
 		case *allotv1.Decision_Admit:
@@ -68,5 +75,11 @@ func (t tally) evict(plan *allotv1.Evict) {
 	for _, victim := range plan.Victims {
 		cause := strings.ToLower(strings.TrimPrefix(victim.Cause.String(), "EVICTION_CAUSE_"))
 		t.metrics.evictions.WithLabelValues(cause, mode).Inc()
+		if !plan.ReportOnly {
+			t.metrics.ofQueue(victim.Queue).lost.Inc()
+			if plan.Claimant != "" {
+				t.metrics.ofQueue(plan.ClaimantQueue).took.Inc()
+			}
+		}
 	}
 }

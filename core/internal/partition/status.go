@@ -47,6 +47,9 @@ func (p *Partition) Queues() (queues []*allotv1.QueueStatus) {
 	return queues
 }
 
+// QueueOf is the path of the queue that a known job is in.
+func (p *Partition) QueueOf(id string) string { return p.jobs[id].Queue.Path }
+
 // Effort is counted in looks at an object that is likely not in the processor's cache.
 const (
 	// sliceEffort is about two milliseconds under the lock.
