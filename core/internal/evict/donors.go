@@ -5,10 +5,14 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/allot-scheduler/allot/core/internal/cluster"
 	"github.com/allot-scheduler/allot/core/internal/job"
 	"github.com/allot-scheduler/allot/core/internal/queue"
 	"github.com/allot-scheduler/allot/core/internal/resource"
 )
+
+// settleMS is for how long after it began to wait a claimant lets starts that are under way finish first.
+const settleMS = 60_000
 
 // stock is one leaf's running jobs, in roughly the order in which they are taken from. Sorting once serves many plans.
 type stock struct {
@@ -94,9 +98,32 @@ func (s *search) victims(under *queue.Queue) iter.Seq[*bundle] {
 			if !s.offerStock(leaf, offer) {
 				return
 			}
+			if s.settling(leaf) {
+				break
+			}
 		}
 		s.offerStock(s.job.Queue, offer)
 	}
+}
+
+// settling reports whether a leaf whose turn it is to give is about to have tasks that it could. Taking from the next
+// meanwhile would be for good, since an evicted job does not evict back.
+func (s *search) settling(leaf *queue.Queue) bool {
+	if s.patient || s.NowMS >= s.job.WaitingMS+settleMS {
+		return false
+	}
+	suits := func(n *cluster.Node) bool { return s.cluster.Suits(&s.kinds[0].Ask, n) == cluster.NoMiss }
+	soon := slices.ContainsFunc(s.stock(leaf).jobs, func(j *stocked) bool {
+		return j.StartedMS == s.NowMS && slices.ContainsFunc(j.Tasks, func(t *job.Task) bool { return t.State == job.Binding && suits(t.Node) })
+	})
+	if !soon && !leaf.Ledger[resource.Held].IsZero() {
+		soon = slices.ContainsFunc(s.Claims.Items, func(c *job.Claim) bool { return !c.Reservation && c.Job.Queue == leaf && suits(c.Nodes[0]) })
+	}
+	if soon {
+		s.reached(s.job.WaitingMS + settleMS)
+		s.obstacles.Vetoes |= uint16(VetoProtected)
+	}
+	return soon
 }
 
 // offerStock offers a leaf's tasks by priority, and within one priority surplus tasks before whole jobs.
@@ -183,7 +210,7 @@ func (s *search) descend(q *queue.Queue, yield func(*queue.Queue) bool) bool {
 	}
 	var children []donor
 	for _, child := range q.Children {
-		if s.cluster.Steps++; child.RunningTasks == 0 {
+		if s.cluster.Steps++; child.RunningTasks == 0 && child.Ledger[resource.Held].IsZero() {
 			continue
 		}
 		d := donor{child, s.Books.Queues.Share(child, s.total, nil, 0)}

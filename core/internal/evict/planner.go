@@ -27,6 +27,8 @@ type Planner struct {
 	// Leaving is the terminating tasks, and Stalled the jobs that are first victims.
 	Leaving ordered.Set[*job.Task]
 	Stalled ordered.Set[*job.Job]
+	// Claims are all that hold room.
+	Claims *ordered.Set[*job.Claim]
 
 	stocks  map[*queue.Queue]*stock
 	highest map[*queue.Queue][2]donor

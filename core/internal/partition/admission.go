@@ -63,15 +63,11 @@ func (p *Partition) admit(j *job.Job, admission job.Admission) {
 }
 
 func (p *Partition) unadmit(j *job.Job) {
-	if j.Admission == job.Unadmitted && j.Declared == nil && !j.Lapsed {
-		return
-	}
 	p.books.Admit(j, job.Unadmitted, false)
-	if p.stir(); j.Declared != nil || j.Lapsed {
-		j.Lapsed, p.sweepAll = false, true
-		p.setStalled(j, false)
-	}
+	j.Lapsed, p.sweepAll = false, p.sweepAll || j.Declared != nil
+	p.setStalled(j, false)
 	p.oversize.Remove(j)
+	p.stir()
 }
 
 // resume takes up an admission from before a restart, or of a job whose minimum has changed. Its tasks tell when it

@@ -108,7 +108,7 @@ func TestEvictionsEndAndEachStartsItsClaimant(t *testing.T) {
 				owed[bind.GetJob()] = max(owed[bind.GetJob()]-len(bind.GetAssignments()), 0)
 			}
 		}
-		if w.run(lastArrivalMS + 24*hourMS); lastMS > w.nowMS-20*hourMS {
+		if w.run(lastArrivalMS + 3*hourMS); lastMS > w.nowMS-2*hourMS {
 			t.Fatalf("evictions went on for %d ms after the last arrival", lastMS-epochMS-lastArrivalMS)
 		}
 		for claimant, count := range owed {
@@ -181,7 +181,9 @@ func pour(queues []config.Queue, prefix string, room float64, demand, into map[s
 // would put it above its victim, so one that is k times as heavy as a sibling may end up to k tasks further off.
 func TestEqualTasksEndAtWaterFilling(t *testing.T) {
 	judged, beyondOne, worst := 0, 0, 0.0
-	defer func() { t.Logf("%d of %d shares are more than one task off, the worst by %.2f", beyondOne, judged, worst) }()
+	defer func() {
+		t.Logf("%d of %d shares are more than one task off, the worst by %.2f", beyondOne, judged, worst)
+	}()
 	eachSeed(t, func(t failer, seed uint64) {
 		r := rand.New(rand.NewPCG(seed, 2))
 		queues, leaves := randomQueues(r, "", 3, func(q *config.Queue) {

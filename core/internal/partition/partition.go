@@ -70,7 +70,7 @@ func New(cfg config.Partition, hello *allotv1.Hello, revision uint64) *Partition
 	p.journal = records{revision: &p.revision, first: revision}
 	p.cluster = cluster.New(p.names)
 	p.books.Cluster = p.cluster
-	p.planner = evict.Planner{Books: &p.books, Allowed: map[string]int{}, Evicting: map[string]int{}}
+	p.planner = evict.Planner{Books: &p.books, Claims: &p.claims, Allowed: map[string]int{}, Evicting: map[string]int{}}
 	p.jobsByID.Less = func(a, b *job.Job) bool { return a.Spec.GetId() < b.Spec.GetId() }
 	p.fresh.tree.Less = func(a, b *cluster.Node) bool { return a.Name < b.Name }
 	p.config = cfg

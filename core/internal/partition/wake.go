@@ -15,7 +15,7 @@ type waking struct {
 	nodesChanged bool
 	// reservationDue says that the reservation has yet to see it.
 	reservationDue bool
-	fresh        freshNodes
+	fresh          freshNodes
 	// Lanes that fail are not tried again before a rewind. To keep them from using up every round, that waits until as
 	// much work has gone into other things, and is owed meanwhile.
 	rewoundAt, failedSteps int
