@@ -30,6 +30,8 @@ type unit struct {
 	members []*binding
 	// begun says that a member has been tried, and stopped that one has failed, so that no other is.
 	begun, stopped atomic.Bool
+	// open counts the members whose outcome is not known yet.
+	open atomic.Int64
 }
 
 // binding is one pod on its way to a node.
@@ -40,6 +42,8 @@ type binding struct {
 	object  *corev1.Pod
 	node    string
 	decided time.Time
+	// refusal is set once the bind is known not to have happened.
+	refusal *shim.Refusal
 }
 
 // bindQueue holds the bindings that wait for a worker, or for their next try.
@@ -86,14 +90,13 @@ func (s *Shim) startUnit(assignments []*allotv1.Assignment) {
 			u.stopped.Store(true) // The fact that says why is on its way to the core.
 			continue
 		}
+		b := &binding{unit: u, object: p.Pod, node: a.Node, decided: now}
+		p.binding, u.members = true, append(u.members, b)
 		if rejection := cmp.Or(p.rejection, p.job.rejection); rejection != "" {
 			// The core has decided on an older version of the pod than the one that it turned down.
-			s.core.RefuseBind(a.Task, shim.Refusal{Message: rejection})
+			b.refusal = &shim.Refusal{Message: rejection}
 			u.stopped.Store(true)
-			continue
 		}
-		p.binding = true
-		u.members = append(u.members, &binding{unit: u, object: p.Pod, node: a.Node, decided: now})
 	}
 	if u.stopped.Load() || !slices.ContainsFunc(u.members, func(b *binding) bool { return len(b.object.Spec.Volumes) > 0 }) {
 		s.queueUnit(u)
@@ -123,8 +126,7 @@ func (s *Shim) prepare(ctx context.Context, u *unit) {
 			why.Scope = allotv1.RefusalScope_REFUSAL_SCOPE_NODE
 		}
 		s.metrics.bindErrors.WithLabelValues(refused.String()).Inc()
-		s.refuseBind(u.members[culprit], why)
-		u.members = slices.Delete(u.members, culprit, culprit+1)
+		u.members[culprit].refusal = &why
 	}
 	s.queueUnit(u)
 }
@@ -132,6 +134,7 @@ func (s *Shim) prepare(ctx context.Context, u *unit) {
 // queueUnit hands a unit to the workers, who bind its members or report them as not tried.
 func (s *Shim) queueUnit(u *unit) {
 	s.binds.open.Add(int64(len(u.members)))
+	u.open.Store(int64(len(u.members)))
 	for _, b := range u.members {
 		s.binds.Add(b)
 	}
@@ -146,6 +149,9 @@ func (s *Shim) runBinds() {
 		if s.tryBind(b) == unknown {
 			s.binds.AddAfter(b, b.pause())
 		} else {
+			if b.unit.open.Add(-1) == 0 && b.unit.stopped.Load() {
+				s.refuseBinds(b.unit)
+			}
 			s.binds.open.Add(-1)
 		}
 		s.binds.Done(b)
@@ -154,7 +160,8 @@ func (s *Shim) runBinds() {
 
 func (s *Shim) tryBind(b *binding) outcome {
 	if !b.unsure && (b.unit.stopped.Load() || s.binds.finishing.Load() && !b.unit.begun.Load()) {
-		s.refuseBind(b, shim.Refusal{Scope: allotv1.RefusalScope_REFUSAL_SCOPE_NOT_TRIED, Message: "another member of its gang was not bound"})
+		b.unit.stopped.Store(true)
+		b.refusal = cmp.Or(b.refusal, &shim.Refusal{Scope: allotv1.RefusalScope_REFUSAL_SCOPE_NOT_TRIED, Message: "another member of its gang was not bound"})
 		return refused
 	}
 	b.unit.begun.Store(true)
@@ -175,19 +182,25 @@ func (s *Shim) tryBind(b *binding) outcome {
 		b.unit.stopped.Store(true)
 	}
 	if result == refused {
-		s.refuseBind(b, shim.Refusal{Message: b.err.Error()})
+		b.refusal = &shim.Refusal{Message: b.err.Error()}
 	}
 	return result
 }
 
-// refuseBind undoes a bind that is known not to have happened.
-func (s *Shim) refuseBind(b *binding, why shim.Refusal) {
+// refuseBinds undoes those binds of a unit that did not happen, all at once. A core that heard of only some would take
+// the gang for started, and bind them one by one.
+func (s *Shim) refuseBinds(u *unit) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.core.RefuseBind(string(b.object.UID), why)
-	if p := s.pods[b.object.UID]; p != nil && p.group != nil {
-		p.binding, p.status.asks = false, asksForNodes(p.Pod)
-		s.reviewSoon(p.group)
+	for _, b := range u.members {
+		if b.refusal == nil {
+			continue
+		}
+		s.core.RefuseBind(string(b.object.UID), *b.refusal)
+		if p := s.pods[b.object.UID]; p != nil && p.group != nil {
+			p.binding, p.status.asks = false, asksForNodes(p.Pod)
+			s.reviewSoon(p.group)
+		}
 	}
 }
 
