@@ -51,8 +51,8 @@ func keyOf(t *Task) groupKey {
 // First is the task that is placed next.
 func (g *Group) First() *Task { return g.first }
 
-// Turn orders the groups of one job: the lowest is served first.
-func (g *Group) Turn() int { return g.Unit.serial }
+// Serial orders the groups of one job by when they came to be.
+func (g *Group) Serial() int { return max(g.Unit.serial, -g.Unit.serial) }
 
 // Tasks yields the tasks in the order in which they are placed.
 func (g *Group) Tasks() iter.Seq[*Task] {

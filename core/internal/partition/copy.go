@@ -57,7 +57,7 @@ type jobCopy struct {
 	promising bool
 	progress  job.Progress
 	standIns  []holdCopy
-	// turns has the first task of each group of its waiting ones, if there are several, with that group's turn.
+	// turns has the first task of each group of its waiting ones, if there are several, with that group's serial.
 	turns []keyed[int]
 }
 
@@ -164,7 +164,7 @@ func copyJob(j *job.Job) *jobCopy {
 	}
 	if len(j.Groups) > 1 {
 		for _, g := range j.Groups {
-			c.turns = append(c.turns, keyed[int]{g.First().ID, g.Turn()})
+			c.turns = append(c.turns, keyed[int]{g.First().ID, g.Serial()})
 		}
 	}
 	for _, ghost := range j.StandIns {
