@@ -10,42 +10,55 @@ import (
 	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 )
 
-// keptEvictions is how many plans a mirror remembers.
-const keptEvictions = 1000
+const (
+	// keptEvictions is how many a mirror remembers.
+	keptEvictions = 1000
+	// burstMS is the time within which the plans for one job count as one eviction. A job that is no gang has a plan
+	// for each task, and they would crowd everything else out.
+	burstMS = 5000
+)
 
 func (m *mirror) applyEvictions(moment *allotv1.WatchResponse) {
 	for _, record := range moment.Decisions {
-		m.evictions = append(m.evictions, eviction(record))
+		addVictims(m.evictionFor(record), record)
 	}
 	m.evictions = slices.Delete(m.evictions, 0, max(len(m.evictions)-keptEvictions, 0))
 }
 
-// eviction gathers a plan's victims by job, the job that loses most first.
-func eviction(record *allotv1.DecisionRecord) view.Eviction {
+// evictionFor returns the eviction that a plan is part of, which may be new.
+func (m *mirror) evictionFor(record *allotv1.DecisionRecord) *view.Eviction {
 	plan := record.GetDecision().GetEvict()
-	e := view.Eviction{
-		ID: fmt.Sprint(record.TimeMs, "-", record.GetDecision().GetId()), TimeMS: record.TimeMs, ReportOnly: plan.GetReportOnly(),
-		Claimant: view.Party{
-			ID: plan.GetClaimant(), Name: cmp.Or(record.JobName, plan.GetClaimant()),
-			Queue: view.Tag{Path: plan.GetClaimantQueue()}, Tasks: len(plan.GetVictims()),
-		},
+	for i := len(m.evictions) - 1; i >= 0 && record.TimeMs-m.evictions[i].TimeMS < burstMS && plan.GetClaimant() != ""; i-- {
+		if e := &m.evictions[i]; e.Claimant.ID == plan.GetClaimant() && e.ReportOnly == plan.GetReportOnly() {
+			return e
+		}
 	}
-	places := map[string]int{}
-	for i, victim := range plan.GetVictims() {
-		if _, seen := places[victim.Job]; !seen {
+	m.evictions = append(m.evictions, view.Eviction{
+		ID: fmt.Sprint(record.TimeMs, "-", record.GetDecision().GetId()), TimeMS: record.TimeMs, ReportOnly: plan.GetReportOnly(),
+		Claimant: view.Party{ID: plan.GetClaimant(), Name: cmp.Or(record.JobName, plan.GetClaimant()), Queue: view.Tag{Path: plan.GetClaimantQueue()}},
+	})
+	return &m.evictions[len(m.evictions)-1]
+}
+
+// addVictims gathers them by job, the job that loses most first.
+func addVictims(e *view.Eviction, record *allotv1.DecisionRecord) {
+	for i, victim := range record.GetDecision().GetEvict().GetVictims() {
+		at := slices.IndexFunc(e.Victims, func(p view.Party) bool { return p.ID == victim.Job })
+		if at < 0 {
 			party := view.Party{ID: victim.Job, Name: victim.Job, Queue: view.Tag{Path: victim.Queue}, Message: victim.Message}
 			if i < len(record.VictimJobNames) {
 				party.Name = record.VictimJobNames[i]
 			}
-			places[victim.Job], e.Victims = len(e.Victims), append(e.Victims, party)
+			at, e.Victims = len(e.Victims), append(e.Victims, party)
 		}
-		e.Victims[places[victim.Job]].Tasks++
+		e.Claimant.Tasks++
+		for e.Victims[at].Tasks++; at > 0 && e.Victims[at].Tasks > e.Victims[at-1].Tasks; at-- {
+			e.Victims[at], e.Victims[at-1] = e.Victims[at-1], e.Victims[at]
+		}
 		if cause := render.Word(victim.Cause); !slices.Contains(e.Causes, cause) {
 			e.Causes = append(e.Causes, cause)
 		}
 	}
-	slices.SortStableFunc(e.Victims, func(a, b view.Party) int { return b.Tasks - a.Tasks })
-	return e
 }
 
 // showEvictions lists those in which the queue at path gained or lost.
@@ -58,13 +71,14 @@ func (m *mirror) showEvictions(path string) (shown view.Evictions) {
 		if shown.Total++; !e.ReportOnly {
 			shown.Tasks += e.Claimant.Tasks
 		}
-		if len(shown.Plans) < listed {
+		if len(shown.Newest) < listed {
 			e.Claimant.Queue = m.tree.tag(e.Claimant.Queue.Path)
+			e.VictimJobs = len(e.Victims)
 			e.Victims = slices.Clone(e.Victims[:min(len(e.Victims), listed)])
 			for i, victim := range e.Victims {
 				e.Victims[i].Queue = m.tree.tag(victim.Queue.Path)
 			}
-			shown.Plans = append(shown.Plans, e)
+			shown.Newest = append(shown.Newest, e)
 		}
 	}
 	return shown

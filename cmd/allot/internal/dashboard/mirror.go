@@ -30,6 +30,7 @@ type mirror struct {
 	configError string
 
 	tree         tree
+	scarcest     string
 	history      history
 	nodes        map[string]node
 	nodesVersion string
@@ -75,6 +76,7 @@ func (m *mirror) apply(moment *allotv1.WatchResponse) {
 	if moment.Snapshot || len(moment.Nodes)+len(moment.NodesGone) > 0 {
 		m.nodesVersion = fmt.Sprint(m.instance, "/", m.revision)
 	}
+	m.findScarcest()
 	m.applyNodes(moment)
 	m.applyJobs(moment)
 	m.applyEvictions(moment)
@@ -125,20 +127,29 @@ func (m *mirror) resources() []string {
 	})
 }
 
-// resource is the one that was asked for. If there is no such, it is the one that is most sought after.
+// resource is the one that was asked for, or if there is no such, the scarcest.
 func (m *mirror) resource(asked string) string {
-	all := m.resources()
-	if slices.Contains(all, asked) {
+	if slices.Contains(m.resources(), asked) {
 		return asked
 	}
-	root, best, most := m.tree.find(""), allotv1.CPU, -1.0
-	for _, name := range all {
-		capacity := m.status.Capacity[name]
-		if part := (float64(root.GetUsage()[name]) + float64(root.GetDemand()[name])) / float64(capacity); capacity > 0 && part > most {
-			best, most = name, part
+	return m.scarcest
+}
+
+// findScarcest changes its answer only for a resource that is clearly more sought after, so that a page holds still.
+func (m *mirror) findScarcest() {
+	root := m.tree.find("")
+	pressure := func(name string) float64 {
+		if m.status.GetCapacity()[name] == 0 {
+			return -1
+		}
+		return (float64(root.GetUsage()[name]) + float64(root.GetDemand()[name])) / float64(m.status.Capacity[name])
+	}
+	most := 1.25 * pressure(m.scarcest)
+	for _, name := range m.resources() {
+		if pressure(name) > max(most, -1) {
+			m.scarcest, most = name, pressure(name)
 		}
 	}
-	return best
 }
 
 // amounts leaves out what is zero.

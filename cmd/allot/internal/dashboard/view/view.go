@@ -145,16 +145,18 @@ type Job struct {
 // Evictions is the newest evictions.
 type Evictions struct {
 	// Total is how many are remembered, and Tasks how many tasks they ended.
-	Total int            `json:"total"`
-	Tasks int            `json:"tasks"`
-	Plans List[Eviction] `json:"plans"`
+	Total  int            `json:"total"`
+	Tasks  int            `json:"tasks"`
+	Newest List[Eviction] `json:"newest"`
 }
 
-// Eviction is one plan. A gang that is released for being broken has no claimant.
+// Eviction is the tasks that were ended at one time for one job. A gang that is released for being broken has no claimant.
 type Eviction struct {
-	ID         string       `json:"id"`
-	TimeMS     int64        `json:"timeMs"`
-	Claimant   Party        `json:"claimant"`
+	ID       string `json:"id"`
+	TimeMS   int64  `json:"timeMs"`
+	Claimant Party  `json:"claimant"`
+	// VictimJobs includes those that are not listed.
+	VictimJobs int          `json:"victimJobs"`
 	Victims    List[Party]  `json:"victims"`
 	Causes     List[string] `json:"causes"`
 	ReportOnly bool         `json:"reportOnly"`

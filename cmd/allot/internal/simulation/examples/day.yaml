@@ -3,11 +3,11 @@ about: >-
   rack fails at 4:10. Pause, and pick a waiting job to see why it waits.
 config:
   queues:
-    - {name: production, guaranteed: {nvidia.com/gpu: 192}}
+    - {name: production, guaranteed: {cpu: 1536, memory: 18Ti, nvidia.com/gpu: 192}}
     - name: research
       weight: 2
       queues: [{name: language, weight: 2}, {name: vision}]
-    - {name: analytics, guaranteed: {nvidia.com/gpu: 32}}
+    - {name: analytics, guaranteed: {cpu: 256, memory: 2560Gi, nvidia.com/gpu: 32}}
     - {name: sandbox, max: {nvidia.com/gpu: 48}}
 
 x-node: &node {cpu: 96, memory: 1Ti, nvidia.com/gpu: 8}
@@ -15,7 +15,11 @@ x-one: &one {cpu: 8, memory: 80Gi, nvidia.com/gpu: 1}
 x-two: &two {cpu: 16, memory: 160Gi, nvidia.com/gpu: 2}
 x-four: &four {cpu: 32, memory: 384Gi, nvidia.com/gpu: 4}
 x-eight: &eight {cpu: 64, memory: 768Gi, nvidia.com/gpu: 8}
-x-saves: &saves {checkpoint: 10m, terminationTime: 1m}
+x-language: &language {namespace: nlp, queue: research.language, checkpoint: 5m, terminationTime: 1m}
+x-vision: &vision {namespace: cv, queue: research.vision, checkpoint: 5m, terminationTime: 1m}
+x-production: &production {namespace: search, queue: production, checkpoint: 5m, terminationTime: 1m}
+x-analytics: &analytics {namespace: data, queue: analytics, checkpoint: 5m, terminationTime: 1m}
+x-sandbox: &sandbox {namespace: play, queue: sandbox}
 
 nodes:
   - {name: a, count: 8, resources: *node, labels: {rack: rack-a}}
@@ -30,34 +34,26 @@ nodes:
 
 jobs:
   # Research starts early, and borrows nearly everything.
-  - {<<: *saves, name: lr-sweep, queue: research.language, count: 6, every: 3m, runTime: 80m, tasks: [{count: 24, requests: *two}]}
-  - {<<: *saves, name: segment, queue: research.vision, at: 1m, count: 22, every: 14m, runTime: 45m, tasks: [{count: 32, requests: *one}]}
-  - {<<: *saves, name: detect, queue: research.vision, at: 4m, count: 4, every: 6m, runTime: 70m, minMembers: 6, tasks: [{count: 6, requests: *four}]}
-  - {<<: *saves, name: ablation, queue: research.language, at: 1h, count: 14, every: 20m, runTime: 50m, tasks: [{count: 24, requests: *two}]}
+  - {<<: *language, name: lr-sweep, count: 5, every: 2m, runTime: 70m, tasks: [{count: 12, requests: *four}]}
+  - {<<: *vision, name: detect, at: 3m, count: 5, every: 3m, runTime: 55m, minMembers: 8, tasks: [{count: 8, requests: *four}]}
+  - {<<: *vision, name: segment, at: 1m, count: 30, every: 11m, runTime: 35m, tasks: [{count: 16, requests: *two}]}
+  - {<<: *language, name: ablation, at: 30m, count: 18, every: 16m, runTime: 45m, tasks: [{count: 14, requests: *four}]}
+  - {<<: *vision, name: distill, at: 3h, count: 6, every: 12m, runTime: 50m, minMembers: 4, tasks: [{count: 4, requests: *eight}]}
 
   # Notebooks come all day, and stop at their queue's max.
-  - {name: notebook, queue: sandbox, at: 2m, count: 50, every: 7m, runTime: 40m, tasks: [{requests: *four}]}
-  - {name: workshop, queue: sandbox, at: 2h, count: 5, every: 2m, runTime: 30m, minMembers: 4, tasks: [{count: 4, requests: *two}]}
+  - {<<: *sandbox, name: notebook, at: 2m, count: 50, every: 7m, runTime: 40m, tasks: [{requests: *four}]}
+  - {<<: *sandbox, name: workshop, at: 2h, count: 7, every: 2m, runTime: 30m, minMembers: 4, tasks: [{count: 4, requests: *two}]}
 
-  # Production takes its guarantee back, in gangs that stay within a rack.
-  - name: ranker
-    queue: production
-    at: 35m
-    count: 3
-    every: 12m
-    runTime: 90m
-    checkpoint: 10m
-    minMembers: 8
-    topologyRequired: rack
-    tasks: [{count: 8, requests: *eight}]
-  - {<<: *saves, name: refresh, queue: production, at: 3h20m, count: 8, every: 22m, runTime: 55m, minMembers: 6, tasks: [{count: 6, requests: *eight}]}
+  # Production takes its guarantee back, in gangs. The first ones stay within a rack.
+  - {<<: *production, name: ranker, at: 35m, count: 3, every: 12m, runTime: 90m, minMembers: 8, topologyRequired: rack, tasks: [{count: 8, requests: *eight}]}
+  - {<<: *production, name: refresh, at: 3h20m, count: 8, every: 22m, runTime: 66m, minMembers: 6, tasks: [{count: 6, requests: *eight}]}
 
   # Analytics gets its guarantee, and its fair part of the rest.
-  - {<<: *saves, name: embed, queue: analytics, at: 1h20m, count: 5, every: 10m, runTime: 35m, tasks: [{count: 48, requests: *one}]}
-  - {<<: *saves, name: reindex, queue: analytics, at: 4h30m, count: 4, every: 15m, runTime: 35m, tasks: [{count: 40, requests: *one}]}
+  - {<<: *analytics, name: embed, at: 1h20m, count: 6, every: 10m, runTime: 35m, tasks: [{count: 40, requests: *one}]}
+  - {<<: *analytics, name: reindex, at: 3h50m, count: 6, every: 15m, runTime: 35m, tasks: [{count: 32, requests: *one}]}
 
   # Priority counts within a queue.
-  - {name: rebuttal, queue: research.vision, at: 2h40m, priority: 10, runTime: 30m, minMembers: 8, tasks: [{count: 8, requests: *four}]}
+  - {<<: *vision, name: rebuttal, at: 1h50m, priority: 10, runTime: 30m, minMembers: 8, tasks: [{count: 8, requests: *four}]}
 
-  # A gang of three racks, which small jobs cannot starve.
-  - {<<: *saves, name: pretrain, queue: research.language, at: 5h, priority: 5, runTime: 80m, minMembers: 24, tasks: [{count: 24, requests: *eight}]}
+  # A gang of two racks, which small jobs cannot starve.
+  - {<<: *language, name: pretrain, at: 5h, priority: 5, runTime: 90m, minMembers: 16, tasks: [{count: 16, requests: *eight}]}

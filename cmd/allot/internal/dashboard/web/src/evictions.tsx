@@ -2,35 +2,35 @@
 import type { Scene } from "./app";
 import { useCursor } from "./cursor";
 import { Drawer, Section } from "./drawer";
-import { counted, duration, visible } from "./format";
+import { counted, duration, number, visible } from "./format";
 import { Empty, Name, Panel, QueueTag } from "./parts";
 import type { Eviction, Party } from "./view";
 
 export function Evictions({ partition, open }: Scene & { open: (eviction?: Eviction) => void }) {
-  const { total, tasks, plans } = partition.evictions;
+  const { total, tasks, newest } = partition.evictions;
   const cursor = useCursor(
-    plans.map((plan) => plan.id),
-    (row) => open(plans[row]),
+    newest.map((eviction) => eviction.id),
+    (row) => open(newest[row]),
   );
   return (
-    <Panel title="Evictions" note={total > 0 ? `${counted(tasks, "task")} in ${counted(total, "plan")}` : undefined}>
+    <Panel title="Evictions" note={total > 0 ? `${number(total)} recent, of ${counted(tasks, "task")}` : undefined}>
       <div class="scroll list" role="listbox" aria-label="Evictions" {...cursor.list}>
-        {plans.map((plan, i) => (
-          <div key={plan.id} role="option" aria-selected={false} {...cursor.row(i)}>
+        {newest.map((eviction, i) => (
+          <div key={eviction.id} role="option" aria-selected={false} {...cursor.row(i)}>
             <div class="line muted">
-              <Causes {...plan} />
-              {counted(plan.claimant.tasks, "task")}
-              <span class="when">{duration(partition.nowMs - plan.timeMs)} ago</span>
+              <Causes {...eviction} />
+              {counted(eviction.claimant.tasks, "task")}
+              <span class="when">{duration(partition.nowMs - eviction.timeMs)} ago</span>
             </div>
-            {plan.victims[0] && (
+            {eviction.victims[0] && (
               <Side
-                verb={plan.reportOnly ? "would lose" : "lost"}
-                party={plan.victims[0]}
-                more={plan.victims.length - 1}
+                verb={eviction.reportOnly ? "would lose" : "lost"}
+                party={eviction.victims[0]}
+                more={eviction.victimJobs - 1}
               />
             )}
-            {plan.claimant.id && (
-              <Side verb={plan.reportOnly ? "would gain" : "gained"} party={plan.claimant} more={0} />
+            {eviction.claimant.id && (
+              <Side verb={eviction.reportOnly ? "would gain" : "gained"} party={eviction.claimant} more={0} />
             )}
           </div>
         ))}
@@ -38,7 +38,7 @@ export function Evictions({ partition, open }: Scene & { open: (eviction?: Evict
       {total === 0 && (
         <Empty title="No evictions">When a queue takes back what it is owed, this shows who lost and who gained.</Empty>
       )}
-      {total > plans.length && <div class="foot">The newest {plans.length}.</div>}
+      {total > newest.length && <div class="foot">The newest {newest.length}.</div>}
     </Panel>
   );
 }
@@ -99,6 +99,9 @@ export function EvictionDrawer({
             <p class="muted">{visible(victim.message)}</p>
           </div>
         ))}
+        {eviction.victimJobs > eviction.victims.length && (
+          <p class="entry muted">And {counted(eviction.victimJobs - eviction.victims.length, "more job")}.</p>
+        )}
       </Section>
     </Drawer>
   );

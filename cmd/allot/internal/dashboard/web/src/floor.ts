@@ -19,7 +19,7 @@ export interface Floor {
   height: number;
 }
 
-const sides = [44, 36, 32, 28, 24, 20, 17, 14, 12, 10, 8, 6, 5, 4, 3];
+const sides = [56, 48, 42, 38, 34, 32, 30, 28, 26, 24, 22, 20, 18, 16, 14, 12, 10, 8, 7, 6, 5, 4, 3];
 const blocksAcross = [1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 32, 48];
 const captionHeight = 17;
 
@@ -54,9 +54,8 @@ function plan({ groups }: NodeMap, side: number, width: number, across: number):
   const blockWidth = Math.floor((width + gap) / across);
   const named = groups.length > 1 && groups.length <= 48;
   const largest = groups.reduce((most, g) => Math.max(most, g.cells.length), 1);
-  // As few columns as give the same rows, so that a full block has no ragged end.
   const room = Math.max(1, Math.floor((blockWidth - gap + pitch - side) / pitch));
-  const columns = Math.ceil(largest / Math.ceil(largest / room));
+  const columns = groups.length > 1 ? tidy(largest, room) : room;
   const caption = named ? captionHeight : 0;
   const tops = [0];
   for (let i = 0; i < groups.length; i += across) {
@@ -65,6 +64,12 @@ function plan({ groups }: NodeMap, side: number, width: number, across: number):
   }
   const fits = across === 1 || (across <= groups.length && blockWidth - gap >= (named ? 56 : side));
   return { side, pitch, across, columns, blockWidth, caption, tops, height: tops.at(-1) ?? 0, fits };
+}
+
+/** How many columns, within room, leave a full block with no ragged end. */
+function tidy(count: number, room: number): number {
+  for (let columns = Math.min(count, room); columns > room * 0.6; columns--) if (count % columns === 0) return columns;
+  return Math.ceil(count / Math.ceil(count / room));
 }
 
 function place(map: NodeMap, p: Plan): Floor {
@@ -115,16 +120,16 @@ export function paint(canvas: HTMLCanvasElement, floor: Floor, map: NodeMap, wid
     }
     if (cell.closed) closed.push([x, y, side]);
   }
-  const fill = (rectangles: typeof free, variable: string, alpha = 1) => {
-    [pen.fillStyle, pen.globalAlpha] = [resolve(variable), alpha];
+  const fill = (rectangles: typeof free, style: string | CanvasPattern, alpha = 1) => {
+    [pen.fillStyle, pen.globalAlpha] = [style, alpha];
     for (const [x, y, height] of rectangles) pen.fillRect(x, y, side, height);
   };
-  fill(lacking, "--track", 0.35);
-  fill(free, "--track");
+  fill(lacking, resolve("--track"), 0.35);
+  fill(free, resolve("--track"));
   map.owners.forEach((owner, i) => {
-    fill(owned[i] ?? [], hue(owner.color), fading && owner.path !== only ? 0.2 : 1);
+    fill(owned[i] ?? [], resolve(hue(owner.color)), fading && owner.path !== only ? 0.2 : 1);
   });
-  fill(held, "--held");
+  fill(held, pen.createPattern(hatching(), "repeat") ?? resolve("--held"));
 
   [pen.strokeStyle, pen.lineWidth] = [resolve("--bad"), side >= 10 ? 2 : 1];
   for (const [x, y] of closed) {
@@ -141,4 +146,12 @@ export function paint(canvas: HTMLCanvasElement, floor: Floor, map: NodeMap, wid
     while (shown.length > 2 && pen.measureText(shown).width > width) shown = `…${shown.slice(2)}`;
     pen.fillText(shown, x, y);
   }
+}
+
+function hatching(): OffscreenCanvas {
+  const tile = new OffscreenCanvas(4, 4);
+  const pen = tile.getContext("2d");
+  if (pen) pen.fillStyle = resolve("--held");
+  for (let i = 0; i < 4; i++) pen?.fillRect(i, 3 - i, 1, 1);
+  return tile;
 }

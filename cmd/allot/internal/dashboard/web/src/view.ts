@@ -156,7 +156,7 @@ export interface Waiting {
 export interface Evictions {
   total: number;
   tasks: number;
-  plans: Array<Eviction>;
+  newest: Array<Eviction>;
 }
 
 export interface Cell {
@@ -193,6 +193,7 @@ export interface Eviction {
   id: string;
   timeMs: number;
   claimant: Party;
+  victimJobs: number;
   victims: Array<Party>;
   causes: Array<string>;
   reportOnly: boolean;

@@ -1,9 +1,9 @@
 about: <img src=x onerror=alert(1)>
-until: 1h
+until: 1h1s
 config:
   queues: [{ name: a }]
 nodes:
-  - { name: <b>node</b>, resources: { constructor: 2, <i>: 1 }, labels: { <u>: <s>, __proto__: x } }
+  - { name: <b>node</b>, resources: { constructor: 2 }, labels: { <u>: <s>, __proto__: x } }
   - { name: plain, resources: { cpu: 1 }, labels: { <u>: <s> } }
   - { name: bare, resources: { cpu: 1 } }
 jobs:

@@ -1,5 +1,5 @@
 about: Production takes half of the GPUs back.
-until: 1h
+until: 1h1s
 config:
   queues:
     - { name: production, guaranteed: { nvidia.com/gpu: 16 } }
