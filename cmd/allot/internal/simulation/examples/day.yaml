@@ -1,20 +1,20 @@
 about: >-
-  A working day on 512 GPUs. Research borrows what is idle, production takes back its guarantee, gangs start whole, and a
+  A working day on 576 GPUs. Research borrows what is idle, production takes back its guarantee, gangs start whole, and a
   rack fails at 4:10. Pause, and pick a waiting job to see why it waits.
 config:
   queues:
-    - {name: production, guaranteed: {cpu: 1536, memory: 18Ti, nvidia.com/gpu: 192}}
+    - {name: production, guaranteed: {cpu: 1152, memory: 18Ti, nvidia.com/gpu: 192}}
     - name: research
       weight: 2
       queues: [{name: language, weight: 2}, {name: vision}]
-    - {name: analytics, guaranteed: {cpu: 256, memory: 2560Gi, nvidia.com/gpu: 32}}
+    - {name: analytics, guaranteed: {cpu: 192, memory: 2560Gi, nvidia.com/gpu: 32}}
     - {name: sandbox, max: {nvidia.com/gpu: 48}}
 
 x-node: &node {cpu: 96, memory: 1Ti, nvidia.com/gpu: 8}
-x-one: &one {cpu: 8, memory: 80Gi, nvidia.com/gpu: 1}
-x-two: &two {cpu: 16, memory: 160Gi, nvidia.com/gpu: 2}
-x-four: &four {cpu: 32, memory: 384Gi, nvidia.com/gpu: 4}
-x-eight: &eight {cpu: 64, memory: 768Gi, nvidia.com/gpu: 8}
+x-one: &one {cpu: 6, memory: 80Gi, nvidia.com/gpu: 1}
+x-two: &two {cpu: 12, memory: 160Gi, nvidia.com/gpu: 2}
+x-four: &four {cpu: 24, memory: 384Gi, nvidia.com/gpu: 4}
+x-eight: &eight {cpu: 48, memory: 768Gi, nvidia.com/gpu: 8}
 x-language: &language {namespace: nlp, queue: research.language, checkpoint: 5m, terminationTime: 1m}
 x-vision: &vision {namespace: cv, queue: research.vision, checkpoint: 5m, terminationTime: 1m}
 x-production: &production {namespace: search, queue: production, checkpoint: 5m, terminationTime: 1m}
@@ -30,6 +30,7 @@ nodes:
   - {name: f, count: 8, resources: *node, labels: {rack: rack-f}, removeAt: 4h10m}
   - {name: g, count: 8, resources: *node, labels: {rack: rack-g}}
   - {name: h, count: 8, resources: *node, labels: {rack: rack-h}}
+  - {name: i, count: 8, resources: *node, labels: {rack: rack-i}}
   - {name: spare, count: 8, resources: *node, labels: {rack: rack-f}, at: 4h50m}
 
 jobs:

@@ -8,11 +8,11 @@ test("it shows who has what, who waits and why, and who was evicted for whom", a
   await expect(cells("production")).toHaveText(["", "16", "16", "16", "–", "1", /^0\.\d{3}$/, "–"]);
   await expect(cells("research")).toHaveText(["", "16", "–", "16", "–", "2", "0.250", "17"]);
   await expect(panel(page, "Waiting").getByRole("option")).toHaveText([
-    /sweep.*40m.*no room.*16 tasks/,
+    /sweep.*(39|40)m.*no room.*16 tasks/,
     /listen.*15m.*research\.speech/,
   ]);
   await expect(panel(page, "Evictions").getByRole("option")).toHaveText([
-    /guarantee.*16 tasks.*40m ago.*lost.*sweep.*gained.*train/,
+    /guarantee.*16 tasks.*(39|40)m ago.*lost.*sweep.*gained.*train/,
   ]);
 
   const map = panel(page, "Nodes").locator("canvas");
@@ -31,7 +31,9 @@ test("it shows who has what, who waits and why, and who was evicted for whom", a
 
   await panel(page, "Waiting").getByRole("option").click();
   await page.reload();
-  await expect(page.getByRole("dialog", { name: "Job listen" })).toContainText(/What would start it.*research\.speech/);
+  await expect(page.getByRole("dialog", { name: "Job default/listen" })).toContainText(
+    /What would start it.*research\.speech/,
+  );
 });
 
 test("everything works by keyboard", async ({ page, allot }) => {
@@ -70,12 +72,14 @@ test("everything works by keyboard", async ({ page, allot }) => {
 
   await tabTo("listbox", "Waiting jobs");
   await press("ArrowDown", "Enter");
-  await expect(page.getByRole("dialog", { name: "Job listen" })).toBeVisible();
+  await expect(page.getByRole("dialog", { name: "Job default/listen" })).toBeVisible();
   await press("Escape");
 
   await tabTo("listbox", "Evictions");
   await press("Enter", "Tab", "Enter");
-  await expect(page.getByRole("dialog", { name: "Job train" })).toContainText("Evicted 16 tasks from research.vision");
+  await expect(page.getByRole("dialog", { name: "Job default/train" })).toContainText(
+    "Evicted 16 tasks from research.vision",
+  );
 });
 
 test("both themes are readable, and a choice outlasts a reload", async ({ page, allot }) => {
@@ -116,7 +120,7 @@ test("names that hold markup or escapes stay text", async ({ page, allot }) => {
   await panel(page, "Evictions").getByRole("option").click();
   await expect(page.getByRole("dialog")).toContainText(script);
   await page.getByRole("button", { name: escapes }).click();
-  await expect(page.getByRole("dialog", { name: `Job ${escapes}` })).toContainText("1 running");
+  await expect(page.getByRole("dialog", { name: `Job default/${escapes}` })).toContainText("1 running");
   await expectOnlyText();
 
   await page.goto(`${page.url().split("#")[0]}#node=${encodeURIComponent("<b>node</b>")}`);

@@ -15,4 +15,4 @@ jobs:
       priority: 1,
       tasks: [{ requests: { constructor: 2 } }],
     }
-  - { name: lost, queue: <marquee>, at: 20m, tasks: [{ requests: { cpu: 1 } }] }
+  - { name: lost, namespace: <marquee>, at: 20m, tasks: [{ requests: { cpu: 2 } }] }
