@@ -166,10 +166,9 @@ func (s *search) compareClass(a, b *bundle) int {
 	}
 	if a.job.Queue != b.job.Queue {
 		qa, qb := queue.Part(a.job.Queue, b.job.Queue)
-		if order := s.Books.Queues.Share(qb, s.total, nil, 0).Compare(s.Books.Queues.Share(qa, s.total, nil, 0)); order != 0 {
-			return order
-		}
-	} else if a.job.Rank.Priority != b.job.Rank.Priority {
+		return donor{qa, s.Books.Queues.Share(qa, s.total, nil, 0)}.compare(donor{qb, s.Books.Queues.Share(qb, s.total, nil, 0)})
+	}
+	if a.job.Rank.Priority != b.job.Rank.Priority {
 		return cmp.Compare(a.job.Rank.Priority, b.job.Rank.Priority)
 	}
 	return cmp.Compare(a.harm(), b.harm())

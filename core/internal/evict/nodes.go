@@ -17,8 +17,8 @@ const (
 	domainsCompared = 4
 	// smallDomain is the size up to which a domain's nodes are simply all tried.
 	smallDomain = 256
-	// reservable is how many nodes a reservation looks at, beyond a few for each member.
-	reservable = 4096
+	// A reservation looks at reservable nodes, and at reservableEach more for each member.
+	reservable, reservableEach = 256, 16
 )
 
 // overCells runs an attempt in each domain that a job with a required topology may choose, the freest first, and
@@ -61,8 +61,8 @@ func (s *search) overCells(placeMembers func(job.Cell) bool) (best *Plan) {
 func (s *search) nodeByNode(cell job.Cell) bool {
 	for i := range s.kinds {
 		ask := s.kinds[i].In(cell)
-		nodes := s.candidates(&ask)
 		useless := map[*cluster.Node]bool{}
+		nodes := s.candidates(&ask, useless)
 		for _, member := range s.kinds[i].Tasks {
 			n := s.cluster.Best(&ask)
 			if n == nil {
@@ -111,15 +111,28 @@ func (s *search) cheapestNode(ask *cluster.Ask, nodes iter.Seq2[*cluster.Node, *
 }
 
 // candidates yields nodes on which to make room, the most promising first, each with the victim that leads there.
-func (s *search) candidates(ask *cluster.Ask) iter.Seq2[*cluster.Node, *bundle] {
+func (s *search) candidates(ask *cluster.Ask, useless map[*cluster.Node]bool) iter.Seq2[*cluster.Node, *bundle] {
 	if d := ask.Within[0]; s.patient || ask.Pin != "" || d != nil && len(d.Nodes) <= smallDomain {
-		nodes := s.leastBusy(ask)
+		var nodes []*cluster.Node
 		return func(yield func(*cluster.Node, *bundle) bool) {
+			if nodes == nil {
+				nodes = s.leastBusy(ask)
+			}
+			for len(nodes) > 1 && useless[nodes[0]] {
+				nodes = nodes[1:]
+			}
 			_ = slices.ContainsFunc(nodes, func(n *cluster.Node) bool { return !yield(n, nil) })
 		}
 	}
+	var h *hunt
 	return func(yield func(*cluster.Node, *bundle) bool) {
-		for b := range s.victims(s.Books.Queues.Root) {
+		// What no node has enough of must come from a victim on the member's node.
+		if lacked := s.cluster.Free.Lacks(ask.Shape.Request); h == nil || h.lacked != lacked {
+			h = &hunt{lacked: lacked, useless: func(t *job.Task) bool {
+				return !t.Node.Capacity.Holds(ask.Shape.Request) || useless[t.Node] || s.cluster.Suits(ask, t.Node) != cluster.NoMiss
+			}}
+		}
+		for b := range s.victims(s.Books.Queues.Root, h) {
 			if slices.ContainsFunc(b.tasks, func(t *job.Task) bool { return !yield(t.Node, b) }) {
 				return
 			}
@@ -158,7 +171,7 @@ func (s *search) leastBusy(ask *cluster.Ask) (nodes []*cluster.Node) {
 			}
 		}
 		s.cluster.Steps += 8
-		if list = append(list, b); len(list) == reservable+4*len(s.Members) {
+		if list = append(list, b); len(list) == reservable+reservableEach*len(s.Members) {
 			break
 		}
 	}

@@ -16,9 +16,6 @@ const wholesaleLimit = 2048
 
 // run tries each way to a plan until one leads to one.
 func (s *search) run() *Plan {
-	for q := range s.job.Queue.Up() {
-		s.before[q] = s.Books.Queues.Share(q, s.total, nil, 0)
-	}
 	if plan := s.overCells(s.nodeByNode); plan != nil {
 		return plan
 	}
@@ -139,14 +136,19 @@ func (s *search) shortage(placed resource.Vector) (*queue.Queue, int, bool) {
 
 // relieve takes bundles, wherever they run, until there is no shortage.
 func (s *search) relieve(placed resource.Vector) bool {
+	var h *hunt
+	var under *queue.Queue
 	for {
 		q, i, short := s.shortage(placed)
 		if !short {
 			return true
 		}
+		if h == nil || h.lacked != i || under != q {
+			h, under = &hunt{lacked: i}, q
+		}
 		b := s.promiseUnder(q, i)
 		if b == nil {
-			for victim := range s.victims(q) {
+			for victim := range s.victims(q, h) {
 				if victim.total.At(i) > 0 || victim.job != nil && !s.patient && victim.job.Promise.At(i) > 0 {
 					b = victim
 					break
@@ -178,7 +180,7 @@ func (s *search) promiseUnder(q *queue.Queue, i int) *bundle {
 // wholesale is for a gang that only a search can place: it lifts all that it may, and lets the spare ones back later.
 func (s *search) wholesale(job.Cell) bool {
 	var all []*bundle
-	for b := range s.victims(s.Books.Queues.Root) {
+	for b := range s.victims(s.Books.Queues.Root, &hunt{lacked: -1}) {
 		if all = append(all, b); len(all) > wholesaleLimit {
 			return false
 		}

@@ -41,6 +41,8 @@ type Request struct {
 	NowMS   int64
 	// Starved lets the claimant evict a gang that is too large for a fairer plan.
 	Starved bool
+	// Within runs a search, with the books as it should see them. It is not called if bounds rule a plan out.
+	Within func(search func())
 }
 
 // Victim is a task to evict.
@@ -78,26 +80,35 @@ func (p *Planner) Reset() {
 
 // Plan returns a complete plan of evictions that the rules allow, with no victim that it can do without, or nil.
 func (p *Planner) Plan(r Request) (*Plan, Obstacles) {
+	var plan *Plan
 	s := p.newSearch(r)
 	if !s.possible() {
 		return nil, s.obstacles
 	}
-	plan := s.run()
-	if plan == nil && r.Starved {
-		s.starved = true
-		plan = s.run()
+	fair, starved := s.bound()
+	if !fair && !starved {
+		return nil, s.obstacles
 	}
+	r.Within(func() {
+		if fair {
+			plan = s.run()
+		}
+		if s.starved = starved; plan == nil && starved {
+			plan = s.run()
+		}
+	})
 	return plan, s.obstacles
 }
 
 // Reserve returns a plan that evicts nobody, and waits for the tasks that are in the members' way to end, or nil if the
 // members would not start even then.
-func (p *Planner) Reserve(r Request) *Plan {
+func (p *Planner) Reserve(r Request) (plan *Plan) {
 	s := p.newSearch(r)
 	if s.patient = true; !s.possible() {
 		return nil
 	}
-	return s.run()
+	r.Within(func() { plan = s.run() })
+	return plan
 }
 
 // search is the state of one plan in the making.
@@ -114,7 +125,7 @@ type search struct {
 	ownRoom resource.Vector
 
 	sides     map[*queue.Queue]side
-	before    map[*queue.Queue]queue.Share
+	starvers  map[*queue.Queue]bool // those from which a starved claimant may take more than is fairer
 	taken     []*bundle
 	drawn     map[string]int
 	touched   map[*job.Job]*touch
@@ -126,7 +137,7 @@ func (p *Planner) newSearch(r Request) *search {
 	return &search{
 		Planner: p, Request: r, cluster: p.Books.Cluster, job: j, kinds: place.Kinds(p.Books.Cluster, r.Members),
 		total: job.Total(r.Members), ownRoom: slices.Clone(j.OwnRoom()),
-		before: map[*queue.Queue]queue.Share{}, drawn: map[string]int{}, touched: map[*job.Job]*touch{},
+		drawn: map[string]int{}, touched: map[*job.Job]*touch{},
 	}
 }
 

@@ -24,6 +24,58 @@ func (p *Planner) Might(leaf *queue.Queue, need resource.Vector) bool {
 	return false
 }
 
+// bound reports whether all that the rules could let a claimant take would be enough, nodes aside: by the fair rules, and
+// by the rule for the starved where that allows more.
+func (s *search) bound() (fair, starved bool) {
+	tree := s.Books.Queues
+	s.measure(s.total)
+	room := s.Books.Unoccupied()
+	if room.Add(tree.Root.Ledger[resource.Leaving], 1); len(s.Leaving.Items) > 0 {
+		room.Add(s.Books.Foreign, 1)
+	}
+	var more resource.Vector
+	bounded := false
+	for mine := s.job.Queue; mine.Parent != nil; mine = mine.Parent {
+		claimant := s.sides[mine]
+		for _, theirs := range mine.Parent.Children {
+			if s.cluster.Steps += 2; theirs == mine || theirs.RunningTasks == 0 {
+				continue
+			}
+			held, share := theirs.Ledger[resource.Live], tree.Share(theirs, s.total, nil, 0)
+			switch {
+			case !s.job.Queue.Reclaims():
+				s.obstacles.Vetoes |= uint16(VetoAutomatic)
+			case claimant.guaranteed:
+				room.Add(held, 1)
+			case claimant.after.Compare(share) >= 0:
+				s.obstacles.Vetoes |= uint16(VetoUnfair)
+			default:
+				bounded = true
+				spare := tree.Spare(theirs, claimant.after)
+				if room.Add(spare, 1); s.Starved && claimant.after.WithinPart(tree.Share(mine, s.total, nil, 0), share) {
+					if s.starvers == nil {
+						s.starvers = map[*queue.Queue]bool{}
+					}
+					s.starvers[theirs] = true
+					more.Add(held, 1)
+					more.Add(spare, -1)
+				}
+			}
+		}
+	}
+	if len(s.Stalled.Items) > 0 || s.Preempts(s.job.Line, s.job.Rank.Priority) {
+		return true, len(s.starvers) > 0
+	}
+	if s.job.Queue.RunningTasks > s.job.Live {
+		s.obstacles.Vetoes |= uint16(VetoPriority)
+	}
+	if fair = room.Holds(s.total); !fair && bounded {
+		s.obstacles.Vetoes |= uint16(VetoUnfair)
+	}
+	room.Add(more, 1)
+	return fair, len(s.starvers) > 0 && room.Holds(s.total)
+}
+
 // Preempts reports whether a line holds anything for a job of lower priority than the given one.
 func (p *Planner) Preempts(line *job.Line, priority int32) bool {
 	for range line.Jobs(job.Runs, func(j *job.Job) bool { return j.Rank.Priority < priority }) {

@@ -84,15 +84,12 @@ func (s *search) rule(victim *job.Job, amount resource.Vector) (allotv1.Eviction
 		return allotv1.EvictionCause_EVICTION_CAUSE_GUARANTEE, 0
 	}
 	before := tree.Share(theirs, s.total, nil, 0)
-	if _, seen := s.before[theirs]; !seen {
-		s.before[theirs] = before
-	}
 	switch {
 	case claimant.after.Compare(before) >= 0:
 		return 0, VetoUnfair
 	case claimant.after.Compare(tree.Share(theirs, s.total, amount, -1)) <= 0:
 		return allotv1.EvictionCause_EVICTION_CAUSE_FAIR_SHARE, 0
-	case s.starved && claimant.after.WithinPart(s.before[mine], s.before[theirs]) && s.starvedBy(victim):
+	case s.starved && s.starvers[theirs] && s.starvedBy(victim):
 		return allotv1.EvictionCause_EVICTION_CAUSE_STARVED, 0
 	}
 	return 0, VetoUnfair

@@ -1,6 +1,8 @@
 package job
 
 import (
+	"slices"
+
 	"github.com/allot-scheduler/allot/core/internal/cluster"
 	"github.com/allot-scheduler/allot/core/internal/ordered"
 	"github.com/allot-scheduler/allot/core/internal/queue"
@@ -139,6 +141,21 @@ func (j *Job) OwnRoom() resource.Vector {
 		return j.Promise
 	}
 	return nil
+}
+
+// Unoccupied is at least the capacity that no task is on, whatever is held.
+func (b *Books) Unoccupied() resource.Vector {
+	room := slices.Clone(b.Cluster.Free)
+	room.Add(b.Queues.Root.Ledger[resource.Held], 1)
+	room.Add(b.Queues.Root.Ledger[resource.Reserved], 1)
+	exact := slices.Clone(b.Cluster.Capacity)
+	exact.Add(b.Foreign, -1)
+	exact.Add(b.Queues.Root.Ledger[resource.Live], -1)
+	exact.Add(b.Queues.Root.Ledger[resource.Leaving], -1)
+	for i := range room { // an overfull node takes from exact what others have free
+		room[i] = min(room[i], max(exact.At(i), b.Cluster.Free.At(i)))
+	}
+	return room
 }
 
 // Allows reports whether a job's queues, and the room that is kept for others, let it have ask.

@@ -42,6 +42,9 @@ func (j *Job) Spares(t *Task) bool {
 	return !t.Leader && !j.Spec.GetEvictWhole() && j.slack(t.Role) > 0
 }
 
+// Indivisible reports whether the job has no task to spare.
+func (j *Job) Indivisible() bool { return j.Spec.GetEvictWhole() || j.Gang() && j.lacksInAll() >= 0 }
+
 // slack is how many live tasks of a role the job has above its minimums.
 func (j *Job) slack(name string) int {
 	if !j.Gang() {

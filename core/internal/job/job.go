@@ -41,6 +41,8 @@ type Job struct {
 	Live, Waiting, Claimed int
 	// Usage is its live tasks and what is held for it.
 	Usage resource.Vector
+	// Least is, in each resource, at most what any of its tasks requests.
+	Least resource.Vector
 	// Declared is its min_resources, and Promise the part of that which is held and not yet used.
 	Declared, Promise   resource.Vector
 	Required, Preferred *cluster.Topology
@@ -137,6 +139,12 @@ func (j *Job) RunsSinceMS() int64 {
 
 // Adopt makes a task the job's.
 func (j *Job) Adopt(t *Task) {
+	if request := t.Shape.Request; len(j.Tasks) == 0 {
+		j.Least = request
+	} else if !request.Holds(j.Least) {
+		j.Least = slices.Clone(j.Least)
+		j.Least.Lower(request)
+	}
 	t.Job, t.at, j.Tasks = j, int32(len(j.Tasks)), append(j.Tasks, t)
 }
 

@@ -121,9 +121,7 @@ func Least(tasks []*Task) resource.Vector {
 	}
 	least := slices.Clone(tasks[0].Shape.Request)
 	for _, t := range tasks[1:] {
-		for i := range least {
-			least[i] = min(least[i], t.Shape.Request.At(i))
-		}
+		least.Lower(t.Shape.Request)
 	}
 	return least
 }

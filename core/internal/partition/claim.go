@@ -124,7 +124,7 @@ func (p *Partition) wakeClaim(c *job.Claim) {
 				p.replan(c)
 			}
 		})
-	case len(c.Awaited) > 0 && !p.unoccupied().Holds(c.Total):
+	case len(c.Awaited) > 0 && !p.books.Unoccupied().Holds(c.Total):
 	case len(c.Awaited) < awaited, len(c.Awaited) == 0, p.fresh.holds(c.Least, true),
 		slices.ContainsFunc(c.Nodes, func(n *cluster.Node) bool { return p.fresh.entries[n] != nil }):
 		p.urgent.push(func() {
@@ -133,14 +133,6 @@ func (p *Partition) wakeClaim(c *job.Claim) {
 			}
 		})
 	}
-}
-
-// unoccupied is the capacity that no task is on.
-func (p *Partition) unoccupied() resource.Vector {
-	room := slices.Clone(p.cluster.Capacity)
-	room.Add(p.books.Foreign, -1)
-	room.Add(p.books.Queues.Root.Ledger.Total(resource.Live, resource.Leaving), -1)
-	return room
 }
 
 // redeem starts a claim's members, where they are held or wherever room is free now, and reports whether the claim has ended.

@@ -3,6 +3,7 @@ package partition
 import (
 	"slices"
 
+	"github.com/allot-scheduler/allot/core/internal/cluster"
 	"github.com/allot-scheduler/allot/core/internal/evict"
 	"github.com/allot-scheduler/allot/core/internal/job"
 	"github.com/allot-scheduler/allot/core/internal/queue"
@@ -118,16 +119,17 @@ func (p *Partition) claimantIn(lane *job.Lane) *job.Unit {
 // plan returns the evictions that would start a unit, or nil. Reserved room is a last resort, and no reason for a plan.
 func (p *Partition) plan(u *job.Unit) (plan *evict.Plan, obstacles evict.Obstacles) {
 	j := u.Job
-	request := evict.Request{Members: p.members(u), NowMS: p.nowMS, Starved: p.nowMS >= starvedMS(j)}
+	request := evict.Request{Members: p.members(u), NowMS: p.nowMS, Starved: p.nowMS >= starvedMS(j), Within: p.pastReservation}
+	plan, obstacles = p.planner.Plan(request)
 	c := p.reservation
-	if c == nil || c.Job != j {
-		if plan, obstacles = p.planner.Plan(request); plan != nil || c == nil {
-			return plan, obstacles
-		}
+	if plan == nil || c == nil || c.Job == j {
+		return plan, obstacles
 	}
-	p.pastReservation(func() { plan, obstacles = p.planner.Plan(request) })
-	if plan != nil && len(plan.Victims) == 0 && c.Job != j && !p.outranks(j, job.Total(plan.Members)) {
-		plan = nil
+	if slices.ContainsFunc(plan.Nodes, func(n *cluster.Node) bool { return !n.Ledger[resource.Reserved].IsZero() }) || len(plan.Victims) == 0 {
+		request.Within = func(search func()) { search() }
+		if elsewhere, _ := p.planner.Plan(request); elsewhere != nil || len(plan.Victims) == 0 && !p.outranks(j, job.Total(plan.Members)) {
+			plan = elsewhere
+		}
 	}
 	return plan, obstacles
 }

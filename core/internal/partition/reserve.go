@@ -94,9 +94,8 @@ func (p *Partition) before(a, b *job.Job) bool {
 
 // reserve makes a unit's the reservation, and reports whether waiting could start it.
 func (p *Partition) reserve(u *job.Unit) bool {
-	var plan *evict.Plan
 	p.planner.Reset()
-	p.pastReservation(func() { plan = p.planner.Reserve(evict.Request{Members: p.members(u), NowMS: p.nowMS}) })
+	plan := p.planner.Reserve(evict.Request{Members: p.members(u), NowMS: p.nowMS, Within: p.pastReservation})
 	if plan == nil {
 		return false
 	}
@@ -164,7 +163,7 @@ func (p *Partition) mayPass(members []*job.Task) bool {
 	if backfills := runMS > 0 && p.nowMS+runMS <= c.StartMS; !owns && !backfills && !p.outranks(j, total) {
 		return false
 	}
-	if !p.unoccupied().Holds(total) {
+	if !p.books.Unoccupied().Holds(total) {
 		return false
 	}
 	p.cluster.Steps += len(c.Nodes) / 2

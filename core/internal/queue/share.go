@@ -103,6 +103,24 @@ func (q *Queue) Surplus() resource.Vector {
 	return surplus
 }
 
+// Spare is a bound on what the queue can lose of its live tasks and keep at least some share. Only a resource that
+// alone gives it that share is limited.
+func (t *Tree) Spare(q *Queue, keep Share) resource.Vector {
+	spare, dominant, above := slices.Clone(q.Ledger[resource.Live]), -1, 0.0
+	for i, capacity := range t.capacity {
+		if over := float64(q.held(i)-q.guarantee.At(i)) - keep.Value*float64(capacity)*float64(q.Weight)*(1-1e-9); over >= 0 && capacity > 0 && t.names.Shared(i) {
+			if dominant >= 0 {
+				return spare
+			}
+			dominant, above = i, over
+		}
+	}
+	if dominant >= 0 && dominant < len(spare) {
+		spare[dominant] = min(spare[dominant], int64(above))
+	}
+	return spare
+}
+
 // standing is where a queue ranks among its siblings.
 type standing struct {
 	below bool

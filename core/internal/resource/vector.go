@@ -38,6 +38,13 @@ func (v *Vector) Add(w Vector, times int64) {
 	}
 }
 
+// Lower cuts each amount down to w's.
+func (v Vector) Lower(w Vector) {
+	for i := range v {
+		v[i] = min(v[i], w.At(i))
+	}
+}
+
 // Holds reports whether v has enough of each resource that ask asks for. Being short of another does not matter.
 func (v Vector) Holds(ask Vector) bool { return v.Lacks(ask) < 0 }
 
