@@ -16,13 +16,20 @@ import (
 	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 )
 
+const (
+	// hostile is a name that would clear a terminal, set its title and turn the rest of its line round.
+	hostile      = "<script>\x1b[2J\u009b2J\x1b]0;x\a\r\u202e"
+	hostileShown = `<script>\x1b[2J\u009b2J\x1b]0;x\a\r\u202e`
+	controls     = "\x1b\u009b\a\r\u202e"
+)
+
 // expectRun runs a command line, and returns its standard output. Each of wants must be there or in its errors.
 func expectRun(t *testing.T, line string, code int, wants ...string) string {
 	t.Helper()
 	var stdout, stderr strings.Builder
 	got := run(t.Context(), strings.Fields(line), &stdout, &stderr)
 	all := stdout.String() + stderr.String()
-	if got != code || strings.Contains(all, "\x1b") {
+	if got != code || strings.ContainsAny(all, controls) {
 		t.Errorf("allot %s: exit code %d, want %d and no escape:\n%q", line, got, code, all)
 	}
 	for _, want := range wants {
@@ -42,12 +49,12 @@ func busyCore(t *testing.T) (*server.Server, *ct.Shim) {
 	t.Setenv("ALLOT_CORE", core.Conn.Target())
 	facts := []*allotv1.Fact{
 		ct.Shape(1, ct.Cores(2)), ct.Job("first", "research.vision"), ct.Task("first-0", "first", 1, "node-0"),
-		ct.Job("second", "research.vision"), ct.Task("second-0", "second", 1, ""), ct.Job("\x1b[2J", "\x1b[2J"), ct.Task("odd-0", "\x1b[2J", 1, ""),
+		ct.Job("second", "research.vision"), ct.Task("second-0", "second", 1, ""), ct.Job(hostile, hostile), ct.Task("odd-0", hostile, 1, ""),
 	}
 	for i := range 2*pageSize + 1 {
 		facts = append(facts, ct.Node(fmt.Sprint("node-", i), ct.Cores(4)))
 	}
-	shim := core.Open(t, &allotv1.Hello{Partition: "lab", Shim: "test"})
+	shim := core.Open(t, &allotv1.Hello{Partition: "lab", Shim: "test", Features: []string{allotv1.FeatureEvict}})
 	shim.Settle(facts...)
 	return s, shim
 }
@@ -57,7 +64,7 @@ func TestGetAndExplainShowALiveCore(t *testing.T) {
 	expectRun(t, "get partitions", 0, "lab live 2001 3 3 on test")
 	expectRun(t, "get queues", 0, "(root)", "└─ vision", "cpu 2 2 - 2 ██████████ 100%")
 	expectRun(t, "get node node-0", 0, "node-0 open 1 ███░░ 2/4")
-	expectRun(t, "get jobs -A -o wide", 0, "team second research.vision waiting", "queue max", `\x1b[2J`)
+	expectRun(t, "get jobs -A -o wide", 0, "team second research.vision waiting", "queue max", hostileShown)
 	if out := expectRun(t, "get jobs -q research --waiting -n team", 0, "second"); strings.Count(out, "\n") != 2 {
 		t.Errorf("the filters let through:\n%s", out)
 	}
@@ -72,10 +79,59 @@ func TestGetAndExplainShowALiveCore(t *testing.T) {
 	for _, name := range []string{"second", "team/second", "second-0 -n team"} {
 		expectRun(t, "explain "+name, 0, "Job team/second is waiting", "queue research; cpu limit 2, used 2, asked 2", "What would start it")
 	}
-	expectRun(t, "explain odd-0", 0, `Job team/\x1b[2J is waiting`)
+	expectRun(t, "explain odd-0", 0, "Job team/"+hostileShown+" is waiting")
 	for _, line := range []string{"explain nobody", "explain elsewhere/second", "get node nowhere", "get queue res", "get jobs -p nowhere"} {
 		expectRun(t, line, exitNotFound, "error:")
 	}
+}
+
+func TestGetListsTasksAndDecisions(t *testing.T) {
+	_, shim := busyCore(t)
+	labelled := ct.Node("node-7", ct.Cores(4))
+	labelled.GetNode().Labels = map[string]string{"zone": "west"}
+	shim.Settle(labelled)
+	for line, want := range map[string]string{
+		"get pods --node node-0":                   "team first-0 running node-0",
+		"get tasks --job team/second":              "team second-0 waiting cpu 2",
+		"get tasks --state waiting -q research":    "second-0",
+		"get task odd-0 -n team":                   "odd-0",
+		"get nodes -l zone=west":                   "node-7",
+		"get decisions --job second":               "team/second research.vision Waited:",
+		"get decisions --kind waiting --limit 1":   "Waited:",
+		"get decisions --kind waiting -q research": "team/second",
+	} {
+		if out := expectRun(t, line, 0, want); strings.Count(out, "\n") != 2 {
+			t.Errorf("allot %s lets through:\n%.1000s", line, out)
+		}
+	}
+	expectRun(t, "get decisions --kind evict", 0, "No decisions found")
+	for _, line := range []string{"get task nobody", "get tasks --job nobody", "get tasks --node nowhere", "get jobs -q reserch"} {
+		expectRun(t, line, exitNotFound, "error:")
+	}
+}
+
+func TestAHostileNameStaysTextInEveryFormOfOutput(t *testing.T) {
+	_, shim := busyCore(t)
+	node := ct.Node(hostile, ct.Amounts{hostile: 1})
+	node.GetNode().Labels, node.GetNode().Closed = map[string]string{hostile: hostile}, hostile
+	shim.Settle(node, ct.Task(hostile, hostile, 1, hostile))
+	for _, line := range []string{"get queues", "get nodes", "get jobs", "get tasks", "get decisions", "what-if"} {
+		expectRun(t, line, 0, hostileShown)
+		for _, output := range []string{"wide", "json", "yaml"} {
+			expectRun(t, line+" -o "+output, 0, "<script>")
+		}
+	}
+	expectRun(t, "explain odd-0 -o yaml", 0, "<script>")
+}
+
+func TestAShellIsOfferedTheCoresNamesButNoHostileOne(t *testing.T) {
+	_, shim := busyCore(t)
+	shim.Settle(ct.Job("$(reboot)", "research.vision"))
+	if out := expectRun(t, "__complete explain team/", 0); !strings.HasPrefix(out, "team/first\nteam/second\n:") {
+		t.Errorf("offered %q", out)
+	}
+	expectRun(t, "__complete get jobs --queue research.", 0, "research.vision")
+	expectRun(t, "__complete what-if --remove-nodes node-200", 0, "node-200 node-2000")
 }
 
 func TestGetWarnsOfARefusedFileAndAMissingShim(t *testing.T) {

@@ -22,6 +22,8 @@ func TestEveryCommandHasAnExample(t *testing.T) {
 }
 
 func TestMisuseHasItsOwnExitCode(t *testing.T) {
+	// Should a line ever become valid, it reaches this core and not whatever is at the default address.
+	busyCore(t)
 	for line, want := range map[string]string{
 		"gte":               "Did you mean this? get",
 		"get widgets":       "See 'allot get --help'",

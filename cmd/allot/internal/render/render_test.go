@@ -86,9 +86,9 @@ func TestRepliesAreShown(t *testing.T) {
 }
 
 func TestDataKeepsEscapesAsTextAndReadsBack(t *testing.T) {
-	job := &allotv1.Job{Name: "<script>\x1b[2J\u009b2J\u007f\n😀", Priority: 3, MinResources: map[string]int64{"cpu": 1}}
+	job := &allotv1.Job{Name: "<script>\x1b[2J\u009b2J\u007f\n😀", Namespace: "a\u202eb", Queue: "no", Id: "a\tb\n", Priority: 3_000_000, MinResources: map[string]int64{"cpu": 1}}
 	for _, data := range [][]byte{must(JSON(job)), must(YAML(job))} {
-		if strings.ContainsAny(string(data), "\x1b\u009b\u007f") {
+		if strings.ContainsAny(string(data), "\x1b\u009b\u007f\u202e") {
 			t.Errorf("a control character is left in %q", data)
 		}
 		var back allotv1.Job

@@ -1,0 +1,50 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func writeConfig(t *testing.T, partitions string) string {
+	path := filepath.Join(t.TempDir(), "allot.yaml")
+	// It is saved as an editor on Windows would.
+	if err := os.WriteFile(path, []byte("\ufeffapiVersion: allot.dev/v1\r\npartitions: "+partitions+"\r\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func TestConfigCheckTriesAFileOnALiveCore(t *testing.T) {
+	busyCore(t)
+	against := " --against " + os.Getenv("ALLOT_CORE")
+	raised := writeConfig(t, "[{name: lab, queues: [{name: research, max: {cpu: 4}, queues: [{name: vision}]}]}]")
+	expectRun(t, "config check "+raised+against+" --fail-on-evictions", 0,
+		"1 task would start, 0 would be evicted, and 1 would wait", "team/second research.vision 1 at once", "research 1 cpu 2 → 4 2 → 4 - 2 → 4", hostileShown)
+	expectRun(t, "get jobs second", 0, "waiting")
+	if out := expectRun(t, "config check "+raised, 0); strings.Contains(out, "would") {
+		t.Errorf("$ALLOT_CORE alone made it ask a core:\n%s", out)
+	}
+	expectRun(t, "config check "+raised+" --fail-on-evictions", exitUsage, "need a core")
+	expectRun(t, "config check "+writeConfig(t, "[{name: renamed}]")+against, 0, `Partition "lab" is not in the file`)
+}
+
+func TestWhatIfShowsWhoWouldPay(t *testing.T) {
+	busyCore(t)
+	const urgent = "what-if --submit 1 --request cpu=1500m -q research.vision --priority 5"
+	expectRun(t, urgent, 0, "default/what-if research.vision 1 after 2s", "Would be evicted JOB QUEUE TASKS WHY team/first")
+	expectRun(t, urgent+" --fail-on-evictions -o json", exitWouldEvict, `"evictedTasks": "1"`)
+	expectRun(t, urgent+" --horizon 1s", 0, "0 tasks would start")
+	expectRun(t, "what-if --remove-nodes node-0 --add-nodes node-1=2", 0, "1 would be lost", "team/second research.vision 1 at once", "8004 → 8008")
+	expectRun(t, "what-if --submit 2 --gang --request cpu=1 --node-selector disk=ssd --tolerate gpu", 0, "node selector disk")
+	expectRun(t, "what-if --remove-nodes nowhere", exitNotFound, `node "nowhere"`)
+	for line, want := range map[string]string{
+		"--add-nodes node-1":                "such as gpu-17=4",
+		"--gang":                            "a job needs a number of tasks",
+		"--submit 1 --request memory=1200m": "did you mean 1200M or 1200Mi?",
+		"--horizon 25h":                     "from 1ms to 24h",
+	} {
+		expectRun(t, "what-if "+line, exitUsage, want)
+	}
+}
