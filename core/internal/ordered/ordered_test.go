@@ -51,6 +51,7 @@ func TestTreeAgreesWithASortedList(t *testing.T) {
 			it.entry.Resize()
 		default:
 			it.key, in[it] = rng.IntN(50), true
+			it.entry.Lead = LeadOf(string(rune(it.key / 4)))
 			tree.Fix(&it.entry)
 		}
 

@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/allot-scheduler/allot/core/internal/job"
+	"github.com/allot-scheduler/allot/core/internal/ordered"
 	"github.com/allot-scheduler/allot/core/internal/resource"
 	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 )
@@ -33,6 +34,7 @@ func (p *Partition) setJob(spec *allotv1.Job) *allotv1.Rejection {
 		j = job.New()
 		p.describe(j, spec, declared)
 		p.jobs[spec.GetId()] = j
+		j.ByID.Lead = ordered.LeadOf(spec.GetId())
 		p.jobsByID.Insert(&j.ByID)
 		p.lines.Join(j)
 		p.noteArrival(j)

@@ -55,6 +55,7 @@ func (p *Partition) step() bool {
 	switch {
 	case p.changed.len() > 0:
 		p.review(p.changed.pop())
+	case !p.cluster.CatchUp(256): // or the first placement after a snapshot would do it all at once
 	case p.timers.fire(p.nowMS):
 	case p.urgent.len() > 0:
 		p.urgent.pop()()
