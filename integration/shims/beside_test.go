@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/allot-scheduler/allot/integration/testcluster"
+	"github.com/allot-scheduler/allot/internal/pki/pkitest"
 	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 	"github.com/allot-scheduler/allot/shim/sim"
 )
@@ -114,6 +115,18 @@ func TestTheNodeShimRunsWhatItCanAndFailsForTheRest(t *testing.T) {
 		}
 		local.expectTrace("good started")
 	}
+}
+
+func TestTheNodeShimSpeaksMutualTLS(t *testing.T) {
+	address, authority := testcluster.FreeAddress(), pkitest.New(t)
+	as := func(name string, flags ...string) []string {
+		files := authority.Write(t.TempDir(), name)
+		return append(flags, "--tls-cert", files.Cert, "--tls-key", files.Key, "--tls-ca", files.CA)
+	}
+	adopt(t)(cluster.StartCore(address, as("core", "--allow-shim", "local=default")...))
+	local := startNodeShim(t, as("local", "--core", address, "--partition", "default", "--tls-server-name", pkitest.Host)...)
+	local.submit(job{"name": "secure", "command": traced("secure")})
+	local.expectTrace("secure started")
 }
 
 func TestAClustersStateIsSavedAndPlayedOn(t *testing.T) {

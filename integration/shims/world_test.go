@@ -34,6 +34,7 @@ func TestMain(m *testing.M) {
 		log.Fatal(err)
 	}
 	go cluster.RunKubelets(ctx)
+	_, _ = cluster.Allot() // Built now, it uses up no test's patience. Each test gets the error.
 	code := m.Run()
 	stop()
 	if err := cluster.Stop(); err != nil {

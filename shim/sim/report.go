@@ -118,7 +118,7 @@ type Event struct {
 	Cause    string `json:"cause,omitempty"`
 }
 
-// step changes the number of placed tasks. Only where an instant leaves it is kept.
+// step changes the number of placed tasks. Only where an instant leaves it is kept, and only if that is news.
 func (r *JobReport) step(now time.Duration, change int) {
 	level := Level{AtMs: now.Milliseconds(), Value: float64(change)}
 	if last := len(r.Placed) - 1; last >= 0 {
@@ -127,7 +127,9 @@ func (r *JobReport) step(now time.Duration, change int) {
 			r.Placed = r.Placed[:last]
 		}
 	}
-	r.Placed = append(r.Placed, level)
+	if last := len(r.Placed) - 1; last < 0 || r.Placed[last].Value != level.Value {
+		r.Placed = append(r.Placed, level)
+	}
 }
 
 func (p *player) report() *Report {

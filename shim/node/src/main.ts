@@ -33,10 +33,11 @@ try {
       "tls-cert": { type: "string" },
       "tls-key": { type: "string" },
       "tls-ca": { type: "string" },
+      "tls-server-name": { type: "string" },
     },
   });
-  const { "tls-cert": cert, "tls-key": key, "tls-ca": ca } = flags;
-  const tls = cert && key && ca ? { cert, key, ca } : undefined;
+  const { "tls-cert": cert, "tls-key": key, "tls-ca": ca, "tls-server-name": serverName } = flags;
+  const tls = cert && key && ca ? { cert, key, ca, serverName } : undefined;
   if (!tls && (cert || key || ca)) throw new Error("mutual TLS needs all of --tls-cert, --tls-key and --tls-ca");
   const cpu = Number(flags.cpu);
   if (!(cpu >= 0.001 && cpu <= 1e6)) throw new Error(`--cpu: "${flags.cpu}" is not a number of cores`);

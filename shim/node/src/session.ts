@@ -33,7 +33,7 @@ export class Session {
   constructor(
     private readonly core: string,
     private readonly partition: string,
-    private readonly tls?: { ca: string; key: string; cert: string },
+    private readonly tls?: { ca: string; key: string; cert: string; serverName?: string },
   ) {}
 
   /** Sends one batch. The core decides nothing between its facts. */
@@ -68,6 +68,7 @@ export class Session {
     const client = new SchedulerService(this.core, this.credentials(), {
       "grpc.keepalive_time_ms": 10_000,
       "grpc.use_local_subchannel_pool": 1,
+      ...(this.tls?.serverName && { "grpc.ssl_target_name_override": this.tls.serverName }),
     });
     const stream = client.session();
     let lastDecision = 0;

@@ -88,9 +88,20 @@ func TestTheTourShowsEachKindOfEvictionAndFinishes(t *testing.T) {
 			t.Errorf("nothing is evicted for %s: %+v", cause, r.Events)
 		}
 	}
-	if r.Total.Finished != r.Total.Jobs {
-		t.Errorf("not every job finishes: %q", story(r))
+	// 16 GPUs for the guarantee, 8 for the equal queue and 8 for the priority.
+	if r.Total.Finished != r.Total.Jobs || r.Total.Evictions != 32 {
+		t.Errorf("%d evictions and %q", r.Total.Evictions, story(r))
 	}
+}
+
+func TestQueuesThatAreEvenStayEvenAsTasksEnd(t *testing.T) {
+	expectStory(t, play(t, parse(t, `
+nodes: [{name: n, resources: {cpu: 2}}]
+until: 14m
+jobs:
+  - {name: long, queue: a, runTime: 1h, tasks: [{count: 4, requests: {cpu: 1}}]}
+  - {name: short, queue: b, runTime: 5m, tasks: [{count: 9, requests: {cpu: 1}}]}
+`)), 0, "long running 0m:1", "short running 0m:1")
 }
 
 func TestTheAutoscalerBuysWhatIsAskedAndGivesItBack(t *testing.T) {

@@ -16,7 +16,7 @@ jobs:
     queue: research
     runTime: 50m
     checkpoint: 5m
-    tasks: [{count: 80, requests: &one {cpu: 4, nvidia.com/gpu: 1}}]
+    tasks: [{count: 56, requests: &one {cpu: 4, nvidia.com/gpu: 1}}]
   # A gang of two whole nodes, within its queue's guarantee.
   - name: train
     queue: production
