@@ -189,6 +189,8 @@ func parseAmounts(flag string, texts map[string]string) (yamlfile.Amounts, error
 		return nil, err
 	}
 	var amounts yamlfile.Amounts
-	err = yamlfile.Decode(flag, data, &amounts)
-	return amounts, err
+	if err := yamlfile.Decode(flag, data, &amounts); err != nil {
+		return nil, errors.New(strings.Replace(err.Error(), flag+":1:", flag+":", 1))
+	}
+	return amounts, nil
 }

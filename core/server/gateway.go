@@ -2,21 +2,44 @@ package server
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"net"
 	"net/http"
+	"net/url"
+	"slices"
+	"strings"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	"github.com/grpc-ecosystem/grpc-gateway/v2/utilities"
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/test/bufconn"
 	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
 
 	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 )
 
 // maxBodyBytes leaves room for the largest configuration in a what-if.
 const maxBodyBytes = 8 << 20
+
+// The gateway keeps its parser of query strings in a global, so this is set once and not by each core.
+func init() { runtime.SetQueryParameterParser(&strictParameters{})(nil) }
+
+// strictParameters refuses a misspelt filter, which the gateway would pass over and so list everything.
+type strictParameters struct{ runtime.DefaultQueryParser }
+
+func (p *strictParameters) Parse(request proto.Message, values url.Values, inPath *utilities.DoubleArray) error {
+	fields := request.ProtoReflect().Descriptor().Fields()
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		if name, _, _ := strings.Cut(key, "["); fields.ByTextName(name) == nil && fields.ByJSONName(name) == nil {
+			return fmt.Errorf("%s has no field %.40q", request.ProtoReflect().Descriptor().Name(), name)
+		}
+	}
+	return p.DefaultQueryParser.Parse(request, values, inPath)
+}
 
 // openGateway serves the query service as JSON until the result is called. It goes through gRPC in memory, so that it is
 // validated, counted and routed to the right replica as any other query is. Who may reach it is for the HTTP server to say.

@@ -153,6 +153,7 @@ func TestTheQueryServiceAnswersAsJSON(t *testing.T) {
 		{path: top + "/nodes?page_size=9999", code: 400, has: "page_size"},
 		{path: top + "/jobs/ns%2Fhog", code: 200, has: `"runningTasks":4`},
 		{path: top + "/jobs?queue=b", code: 200, has: `"jobs":[]`},
+		{path: top + "/jobs?queu=b", code: 400, has: "queu"},
 		{path: top + "/jobs?queue=typo", code: 404, has: "typo"},
 		{path: top + "/jobs?name_contains=ho&namespace=team", code: 200, has: "ns/hog"},
 		{path: top + "/tasks?state=TASK_STATE_RUNNING&names=t1&names=team/x", code: 200, has: `"id":"t1"`, lacks: "t2"},

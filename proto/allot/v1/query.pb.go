@@ -1322,7 +1322,7 @@ type ListJobsRequest struct {
 	Namespace string `protobuf:"bytes,5,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	// Only jobs that wait: for admission, or with a task that has no node.
 	Waiting bool `protobuf:"varint,6,opt,name=waiting,proto3" json:"waiting,omitempty"`
-	// Only jobs that have one of these as their name or id.
+	// Only jobs that have one of these as their id, name or namespace/name.
 	Names []string `protobuf:"bytes,7,rep,name=names,proto3" json:"names,omitempty"`
 	// Only jobs whose name holds this text.
 	NameContains  string `protobuf:"bytes,8,opt,name=name_contains,json=nameContains,proto3" json:"name_contains,omitempty"`
@@ -1723,7 +1723,7 @@ type ListTasksRequest struct {
 	Namespace string `protobuf:"bytes,5,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	// Only tasks in this state.
 	State TaskState `protobuf:"varint,6,opt,name=state,proto3,enum=allot.v1.TaskState" json:"state,omitempty"`
-	// Only tasks that have one of these as their name or id.
+	// Only tasks that have one of these as their id, name or namespace/name.
 	Names []string `protobuf:"bytes,7,rep,name=names,proto3" json:"names,omitempty"`
 	// Only tasks of the job with this id.
 	Job string `protobuf:"bytes,8,opt,name=job,proto3" json:"job,omitempty"`
@@ -2234,10 +2234,10 @@ type WatchRequest struct {
 	Tasks bool `protobuf:"varint,5,opt,name=tasks,proto3" json:"tasks,omitempty"`
 	// Follow decisions of these kinds. The snapshot has those that the logs still hold.
 	Decisions []DecisionKind `protobuf:"varint,6,rep,packed,name=decisions,proto3,enum=allot.v1.DecisionKind" json:"decisions,omitempty"`
-	// The least time from one complete message to the next. Zero is 100.
+	// There is at most one complete message in each such interval. Zero is 100.
 	IntervalMs int64 `protobuf:"varint,7,opt,name=interval_ms,json=intervalMs,proto3" json:"interval_ms,omitempty"`
-	// Resumes an earlier watch of the same kinds from its last complete message. If the core no longer knows what has
-	// changed since, a new snapshot comes.
+	// Resumes an earlier watch from its last complete message. If that followed other kinds, or the core no longer knows
+	// what has changed since, a new snapshot comes.
 	Revision uint64 `protobuf:"varint,8,opt,name=revision,proto3" json:"revision,omitempty"`
 	// The instance of that message.
 	Instance      string `protobuf:"bytes,9,opt,name=instance,proto3" json:"instance,omitempty"`
@@ -2344,7 +2344,7 @@ type WatchResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// In a complete message, the moment that the copy now shows. Otherwise zero.
 	Revision uint64 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
-	// Names this run of the core. Revisions of different runs have nothing to do with each other.
+	// Names this run of the core and the kinds that are followed. A revision resumes a watch only together with it.
 	Instance string `protobuf:"bytes,2,opt,name=instance,proto3" json:"instance,omitempty"`
 	// A snapshot begins with this message. One can come at any time, as when a shim starts a new session.
 	Snapshot bool `protobuf:"varint,3,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
