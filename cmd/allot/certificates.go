@@ -9,6 +9,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/allot-scheduler/allot/internal/pki"
+	"github.com/allot-scheduler/allot/internal/pki/secrets"
 )
 
 func newCertificatesCommand() *cobra.Command {
@@ -49,7 +50,7 @@ installation and once a day.`,
 		for _, name := range *clients {
 			holders = append(holders, pki.Holder{Name: name})
 		}
-		written, err := pki.RenewSecrets(command.Context(), client.Secrets(namespace), *authority, holders, time.Now())
+		written, err := secrets.Renew(command.Context(), client.Secrets(namespace), *authority, holders, time.Now())
 		fmt.Fprintf(command.OutOrStdout(), "Secrets renewed: %q\n", written)
 		return err
 	}

@@ -147,7 +147,7 @@ func (r *replicas) Follow(request *allotv1.FollowRequest, stream grpc.ServerStre
 		case <-stream.Context().Done():
 			return nil
 		case <-r.stopping.Done():
-			return status.Error(codes.Unavailable, "the core is shutting down")
+			return errStopping
 		}
 	}
 }

@@ -41,7 +41,11 @@ partitions:
   - reclaimDelay: 0s
     queues: [{name: default}, {name: owner, guaranteed: {cpu: 2}}%s]
 `
-	auditPolicy = `{apiVersion: audit.k8s.io/v1, kind: Policy, rules: [{level: Metadata, userGroups: ["system:serviceaccounts:` + home + `"]}]}`
+	auditPolicy = `
+apiVersion: audit.k8s.io/v1
+kind: Policy
+rules: [{level: Metadata, userGroups: ["system:serviceaccounts:` + home + `"]}]
+`
 )
 
 // release is the chart, installed.

@@ -1,4 +1,4 @@
-// Package pki issues and renews the certificates of one installation, and keeps them in Kubernetes Secrets.
+// Package pki issues and renews the certificates of one installation. It works on the contents of files, and does no I/O.
 package pki
 
 import (

@@ -1,4 +1,5 @@
-package server
+// Package fuzz_test feeds a partition facts that no shim would send.
+package fuzz_test
 
 import (
 	"math"

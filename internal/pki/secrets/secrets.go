@@ -1,4 +1,5 @@
-package pki
+// Package secrets keeps the certificates of one installation in Kubernetes Secrets.
+package secrets
 
 import (
 	"bytes"
@@ -10,12 +11,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/util/retry"
+
+	"github.com/allot-scheduler/allot/internal/pki"
 )
 
-// RenewSecrets brings the authority's Secret and one for each holder up to date, and returns the names of those that it
+// Renew brings the authority's Secret and one for each holder up to date, and returns the names of those that it
 // wrote. It creates none, so that its Role can name every Secret that it may touch.
-func RenewSecrets(ctx context.Context, secrets corev1client.SecretInterface, authority string, holders []Holder, now time.Time) (written []string, err error) {
-	update := func(name string, renew func(Files) (Files, error)) error {
+func Renew(ctx context.Context, secrets corev1client.SecretInterface, authority string, holders []pki.Holder, now time.Time) (written []string, err error) {
+	update := func(name string, renew func(pki.Files) (pki.Files, error)) error {
 		return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 			secret, err := secrets.Get(ctx, name, metav1.GetOptions{})
 			if err != nil {
@@ -35,14 +38,14 @@ func RenewSecrets(ctx context.Context, secrets corev1client.SecretInterface, aut
 			return err
 		})
 	}
-	var authorities Authorities
-	err = update(authority, func(stored Files) (files Files, err error) {
-		authorities, files, err = RenewAuthorities(stored, now)
+	var authorities pki.Authorities
+	err = update(authority, func(stored pki.Files) (files pki.Files, err error) {
+		authorities, files, err = pki.RenewAuthorities(stored, now)
 		return files, err
 	})
 	for _, holder := range holders {
 		if err == nil {
-			err = update(holder.Name, func(stored Files) (Files, error) { return authorities.Renew(stored, holder) })
+			err = update(holder.Name, func(stored pki.Files) (pki.Files, error) { return authorities.Renew(stored, holder) })
 		}
 	}
 	return written, err
