@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"log"
-	"maps"
 	"net/http"
 	"os"
 	"os/exec"
@@ -28,6 +27,8 @@ const (
 	patience = 3 * time.Minute
 	checkout = "../.."
 	jobLabel = "allot.dev/job"
+	// anyNumber of pods may wait, where the Job controller is slow to replace them.
+	anyNumber = -1
 )
 
 // allot is the path of the binary, which is built once for all clusters.
@@ -133,13 +134,12 @@ func (w *world) submit(job string, size, min int, queue, amounts string) {
 // expect waits until this many of a job's pods have a node, and the others have been told why they wait.
 func (w *world) expect(job string, bound, waiting int) {
 	w.Helper()
-	want := map[string]int{"bound": bound, "waiting": waiting}
 	w.await(func() error {
 		list, err := w.pods.List(w.ctx, metav1.ListOptions{LabelSelector: jobLabel + "=" + job})
 		if err != nil {
 			return err
 		}
-		got := map[string]int{"bound": 0, "waiting": 0}
+		got := map[string]int{}
 		for _, pod := range list.Items {
 			switch {
 			case pod.Spec.NodeName != "":
@@ -150,8 +150,8 @@ func (w *world) expect(job string, bound, waiting int) {
 				got["unseen"]++
 			}
 		}
-		if !maps.Equal(got, want) {
-			return fmt.Errorf("%s is %v, want %v", job, got, want)
+		if got["bound"] != bound || waiting != anyNumber && (got["waiting"] != waiting || got["unseen"] > 0) {
+			return fmt.Errorf("%s is %v, want %d bound and %d waiting", job, got, bound, waiting)
 		}
 		return nil
 	})
