@@ -150,7 +150,8 @@ func (s *Shim) runBinds() {
 			s.binds.AddAfter(b, b.pause())
 		} else {
 			if b.unit.open.Add(-1) == 0 && b.unit.stopped.Load() {
-				s.refuseBinds(b.unit)
+				// A core that heard of only some would take the gang for started, and bind them one by one.
+				s.locked(func() { s.core.Together(func() { s.refuseBinds(b.unit) }) })
 			}
 			s.binds.open.Add(-1)
 		}
@@ -187,11 +188,8 @@ func (s *Shim) tryBind(b *binding) outcome {
 	return result
 }
 
-// refuseBinds undoes those binds of a unit that did not happen, all at once. A core that heard of only some would take
-// the gang for started, and bind them one by one.
+// refuseBinds undoes those binds of a unit that did not happen.
 func (s *Shim) refuseBinds(u *unit) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	for _, b := range u.members {
 		if b.refusal == nil {
 			continue

@@ -54,7 +54,7 @@ func (s *Shim) onEvict(plan *allotv1.Evict) {
 		}
 	}
 	if overdrawn {
-		s.refuseRest(victims)
+		s.core.Together(func() { s.refuseRest(victims) })
 	} else if len(victims) > 0 {
 		go s.evictAll(victims, len(draws) > 0)
 	}
@@ -62,7 +62,7 @@ func (s *Shim) onEvict(plan *allotv1.Evict) {
 
 // evictAll carries out a plan. Part of one helps nobody, so it evicts none if it can tell that one would be refused.
 func (s *Shim) evictAll(victims []*victim, budgeted bool) {
-	defer s.refuseRest(victims)
+	defer s.core.Together(func() { s.refuseRest(victims) })
 	if (budgeted || len(victims) > 1) && !s.evictEach(victims, evictWorkers, true) {
 		return
 	}
