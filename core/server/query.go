@@ -122,10 +122,6 @@ func (q queries) ListDecisions(_ context.Context, r *allotv1.ListDecisionsReques
 	return ask(q, r, (*partition.Partition).ListDecisions)
 }
 
-func (q queries) Explain(_ context.Context, r *allotv1.ExplainRequest) (*allotv1.ExplainResponse, error) {
-	return ask(q, r, (*partition.Partition).Explain)
-}
-
 func (q queries) CheckFeasibility(_ context.Context, r *allotv1.CheckFeasibilityRequest) (*allotv1.CheckFeasibilityResponse, error) {
 	return ask(q, r, (*partition.Partition).CheckFeasibility)
 }

@@ -78,6 +78,17 @@ func holdInTheWay(request resource.Vector, n *Node) *Occupant {
 	return nil
 }
 
+// scarcest returns, of the resources in which a node is short, the one of which the cluster has least to give the task.
+func (c *Cluster) scarcest(request resource.Vector, n *Node) (scarcest int) {
+	least := int64(math.MaxInt64)
+	for i, amount := range request {
+		if amount > 0 && amount > n.Free.At(i) && c.Free.At(i)/amount < least {
+			scarcest, least = i, c.Free.At(i)/amount
+		}
+	}
+	return scarcest
+}
+
 // describe puts a miss into words, in two parts so that counting builds no string.
 func (c *Cluster) describe(a *Ask, n *Node, miss Miss) [2]string {
 	spec := a.Shape.Spec
@@ -107,7 +118,7 @@ func (c *Cluster) describe(a *Ask, n *Node, miss Miss) [2]string {
 		if i := n.Capacity.Lacks(a.Shape.Request); i >= 0 {
 			return [2]string{"too small in ", c.Names.Name(i)}
 		}
-		return [2]string{"short of ", c.Names.Name(n.Free.Lacks(a.Shape.Request))}
+		return [2]string{"short of ", c.Names.Name(c.scarcest(a.Shape.Request, n))}
 	case MissToken:
 		return [2]string{"in use: ", c.takenToken(a.Shape, n).GetName()}
 	case MissAttachments:

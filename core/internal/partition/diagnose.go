@@ -143,7 +143,7 @@ func (p *Partition) diagnoseGang(d *diagnosis, byShape map[*cluster.Shape]*wait,
 func (p *Partition) diagnoseGroup(d *diagnosis, w *wait, g *job.Group, jobBlocked bool) {
 	switch t := g.First(); {
 	case g.Withheld():
-		w.add(&allotv1.Blocker{Kind: allotv1.BlockerKind_BLOCKER_KIND_WITHHELD, Detail: g.Shape.Spec.GetWithheld(), Names: g.Shape.Spec.GetFeatures()})
+		w.add(withheldBlocker(g))
 	case g.Claimed:
 		w.nominate(g)
 	case t.Resting():
@@ -204,6 +204,10 @@ func (p *Partition) quotaBlocker(excess queue.Excess, asked int64) *allotv1.Bloc
 	}
 }
 
+func withheldBlocker(g *job.Group) *allotv1.Blocker {
+	return &allotv1.Blocker{Kind: allotv1.BlockerKind_BLOCKER_KIND_WITHHELD, Detail: g.Shape.Spec.GetWithheld(), Names: g.Shape.Spec.GetFeatures()}
+}
+
 func (p *Partition) lapsedBlocker(j *job.Job) *allotv1.Blocker {
 	b := &allotv1.Blocker{Kind: allotv1.BlockerKind_BLOCKER_KIND_MINIMUM_LAPSED}
 	if i := j.Usage.Lacks(j.Declared); i >= 0 {
@@ -255,7 +259,7 @@ func (w *wait) cause() (h ordered.Hash) {
 		if i == 0 || b.GetKind() <= allotv1.BlockerKind_BLOCKER_KIND_LARGER_THAN_QUEUE || b.GetKind() > allotv1.BlockerKind_BLOCKER_KIND_SEARCHING {
 			h = h.Int(int64(b.GetKind())).Text(b.GetQueue()).Text(b.GetResource()).Text(b.GetDetail())
 		}
-		switch b.GetKind() { //nolint:exhaustive // the other kinds' numbers drift
+		switch b.GetKind() {
 		case allotv1.BlockerKind_BLOCKER_KIND_GANG_INCOMPLETE:
 			h = h.Int(b.GetLimit()).Int(b.GetUsed())
 		case allotv1.BlockerKind_BLOCKER_KIND_LARGER_THAN_QUEUE, allotv1.BlockerKind_BLOCKER_KIND_QUEUE_MAX, allotv1.BlockerKind_BLOCKER_KIND_QUEUE_MAX_JOBS:

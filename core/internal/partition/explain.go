@@ -22,12 +22,16 @@ func (p *Partition) CheckFeasibility(r *allotv1.CheckFeasibilityRequest) (*allot
 	if t.Node != nil {
 		return nil, fmt.Errorf("task %q does not wait: it is on node %q", t.ID, t.Node.Name)
 	}
+	if g := t.Unit().Group; g.Withheld() {
+		all := &allotv1.Exclusion{Constraint: clause(withheldBlocker(g)), Nodes: int32(p.cluster.Len())}
+		return &allotv1.CheckFeasibilityResponse{Revision: p.revision, Exclusions: []*allotv1.Exclusion{all}}, nil
+	}
 	ask := t.Ask()
 	census := p.cluster.Census(&ask)
 	return &allotv1.CheckFeasibilityResponse{Revision: p.revision, Nodes: census.Feasible, Exclusions: census.Exclusions}, nil
 }
 
-// Explain tells a job's story, by the code that schedules it.
+// Explain tells a job's story, by the code that schedules it. Remedies that take a rehearsal are left to Copy.Remedies.
 func (p *Partition) Explain(r *allotv1.ExplainRequest) (*allotv1.ExplainResponse, error) {
 	j, err := p.findJob(r.GetNamespace(), r.GetName())
 	if err != nil {
@@ -43,7 +47,7 @@ func (p *Partition) Explain(r *allotv1.ExplainRequest) (*allotv1.ExplainResponse
 	}
 	if j.Is(job.Waits) {
 		p.placeInLine(j, reply)
-		reply.Evictions, reply.Remedies = p.whyNoEviction(j), p.remedies(j)
+		reply.Evictions, reply.Remedies = p.whyNoEviction(j), p.ownersRemedies(j)
 	}
 	return reply, nil
 }
@@ -92,7 +96,7 @@ func (p *Partition) placeInLine(j *job.Job, reply *allotv1.ExplainResponse) {
 		}
 	}
 	for _, line := range p.lines.All.Items {
-		if line != j.Line && line.Queue.WaitingTasks > 0 && p.books.Queues.Ahead(line.Queue, j.Queue) {
+		if line != j.Line && line.Queue.WaitingTasks > 0 && line.Queue.Unusable == "" && !line.Queue.Policy.Paused && p.books.Queues.Ahead(line.Queue, j.Queue) {
 			reply.QueuesAhead++
 		}
 	}
@@ -139,7 +143,7 @@ func (p *Partition) whyNoEviction(j *job.Job) []string {
 	if mode == allotv1.EvictionMode_EVICTION_MODE_REPORT {
 		return []string{text + ", but evictions are only reported."}
 	}
-	return []string{fmt.Sprintf("%s, and follows once it has waited %s.", text, j.Queue.Policy.ReclaimDelay)}
+	return []string{fmt.Sprintf("%s, and follows once it has waited %s.", text, duration(j.Queue.Policy.ReclaimDelay))}
 }
 
 func vetoSentences(j *job.Job, obstacles evict.Obstacles) (sentences []string) {
@@ -157,7 +161,7 @@ func vetoSentences(j *job.Job, obstacles evict.Obstacles) (sentences []string) {
 		{evict.VetoUnreclaimable, "Some queues are set not to be reclaimed from."},
 		{evict.VetoGuaranteed, "Work within another queue's guarantee is never reclaimed."},
 		{evict.VetoUnfair, fmt.Sprintf("Taking enough from other queues would not make the shares fairer. After %s it may evict a larger gang, if it stays within its part.",
-			j.Queue.Policy.StarvationDelay)},
+			duration(j.Queue.Policy.StarvationDelay))},
 		{evict.VetoYoung, "Some tasks have not had their queue's minimum run time."},
 		{evict.VetoBudget, "Disruption budgets allow no more evictions: " + strings.Join(slices.Compact(budgets), ", ") + "."},
 		{evict.VetoProtected, "Some tasks are never evicted, are still being bound, or have just refused an eviction."},

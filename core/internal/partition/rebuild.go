@@ -15,6 +15,7 @@ type memory struct {
 	evicted                map[string]evicted
 	claims                 []claimCopy
 	reservedQuota          bool
+	usualRunMS             int64
 	reclaimPace, sweepPace pace
 }
 
@@ -31,7 +32,7 @@ type memberCopy struct{ id, role string }
 
 func (p *Partition) remember() memory {
 	m := memory{
-		world: p.world, evicted: make(map[string]evicted, len(p.evicted)), reservedQuota: p.reservedQuota,
+		world: p.world, evicted: make(map[string]evicted, len(p.evicted)), reservedQuota: p.reservedQuota, usualRunMS: p.usualRunMS,
 		reclaimPace: p.reclaimPace, sweepPace: p.sweepPace,
 	}
 	for id, e := range p.evicted {
@@ -126,6 +127,7 @@ func (p *Partition) restoreTrouble(t *job.Task, saved *taskCopy) {
 
 func (p *Partition) restore(m memory) {
 	p.world, p.reservedQuota, p.reclaimPace, p.sweepPace = m.world, m.reservedQuota, m.reclaimPace, m.sweepPace
+	p.usualRunMS = m.usualRunMS
 	for id, e := range m.evicted {
 		// Timers that are due together only stir, so the order in which they are set has no effect.
 		if p.evicted[id] = &e; e.untilMS > p.nowMS {

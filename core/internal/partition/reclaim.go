@@ -3,7 +3,6 @@ package partition
 import (
 	"slices"
 
-	"github.com/allot-scheduler/allot/core/internal/cluster"
 	"github.com/allot-scheduler/allot/core/internal/evict"
 	"github.com/allot-scheduler/allot/core/internal/job"
 	"github.com/allot-scheduler/allot/core/internal/queue"
@@ -116,20 +115,14 @@ func (p *Partition) claimantIn(lane *job.Lane) *job.Unit {
 	return nil
 }
 
-// plan returns the evictions that would start a unit, or nil. Reserved room is a last resort, and no reason for a plan.
+// plan returns the evictions that would start a unit, or nil. Reserved room can be part of a plan, but not all of it.
 func (p *Partition) plan(u *job.Unit) (plan *evict.Plan, obstacles evict.Obstacles) {
 	j := u.Job
 	request := evict.Request{Members: p.members(u), NowMS: p.nowMS, Starved: p.nowMS >= starvedMS(j), Within: p.pastReservation}
 	plan, obstacles = p.planner.Plan(request)
-	c := p.reservation
-	if plan == nil || c == nil || c.Job == j {
-		return plan, obstacles
-	}
-	if slices.ContainsFunc(plan.Nodes, func(n *cluster.Node) bool { return !n.Ledger[resource.Reserved].IsZero() }) || len(plan.Victims) == 0 {
+	if c := p.reservation; plan != nil && len(plan.Victims) == 0 && c != nil && c.Job != j && !p.outranks(j, job.Total(plan.Members)) {
 		request.Within = func(search func()) { search() }
-		if elsewhere, _ := p.planner.Plan(request); elsewhere != nil || len(plan.Victims) == 0 && !p.outranks(j, job.Total(plan.Members)) {
-			plan = elsewhere
-		}
+		return p.planner.Plan(request)
 	}
 	return plan, obstacles
 }

@@ -1,32 +1,218 @@
 package partition
 
 import (
+	"context"
 	"fmt"
+	"maps"
+	"slices"
 
+	"google.golang.org/protobuf/proto"
+
+	"github.com/allot-scheduler/allot/core/config"
 	"github.com/allot-scheduler/allot/core/internal/job"
 	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 )
 
-// rehearsedUnits is how many units before a job's own are played through, to find what it would take to reach it.
-const rehearsedUnits = 2000
+// mostSteps bounds how often one rehearsal pulls its levers further. Each step doubles, so that reaches any real amount.
+const mostSteps = 48
 
-// remedies returns the changes that together would start a waiting job's next unit.
-func (p *Partition) remedies(j *job.Job) (remedies []*allotv1.Remedy) {
-	say := func(format string, args ...any) *allotv1.Remedy {
+// ownersRemedies returns the changes that only a job's owner can make, and without which no other helps.
+func (p *Partition) ownersRemedies(j *job.Job) (remedies []*allotv1.Remedy) {
+	say := func(format string, args ...any) {
 		remedies = append(remedies, &allotv1.Remedy{Message: fmt.Sprintf(format, args...)})
-		return remedies[len(remedies)-1]
 	}
-	for _, b := range p.jobBlockers(j) {
-		switch b.GetKind() { //nolint:exhaustive // quota and room are worked out below
-		case allotv1.BlockerKind_BLOCKER_KIND_UNKNOWN_QUEUE:
-			say("Name a queue that the job may use.")
-			return remedies
-		case allotv1.BlockerKind_BLOCKER_KIND_QUEUE_PAUSED:
-			say("Resume %s.", queueName(b.GetQueue())).Kind = &allotv1.Remedy_ResumeQueue{ResumeQueue: b.GetQueue()}
-		case allotv1.BlockerKind_BLOCKER_KIND_GANG_INCOMPLETE:
-			say("Create %s, or lower the gang's minimum.", counted(b.GetLimit()-b.GetUsed(), "more member"))
-			return remedies
+	if j.Queue.Unusable != "" {
+		say("Name a queue that the job may use.")
+	}
+	short, incomplete := j.Incomplete()
+	if incomplete = incomplete && !j.Started() && j.Waiting > 0; j.Claimed > 0 || !incomplete && (j.Waiting == 0 || slices.ContainsFunc(j.Groups, (*job.Group).Placeable)) {
+		return remedies
+	}
+	switch {
+	case slices.ContainsFunc(j.Groups, (*job.Group).Withheld):
+		say("Remove what holds its tasks back.")
+	case slices.ContainsFunc(j.Groups, func(g *job.Group) bool { return g.First().Resting() }):
+		say("Remove what refuses its binds.")
+	default:
+		say("Create %s, or lower the gang's minimum.", counted(int64(short.Need-short.Have), "more member"))
+	}
+	return remedies
+}
+
+// lever is one thing that an administrator can change by some amount.
+type lever struct {
+	leverKey
+	// model is what the nodes to add are like.
+	model    *allotv1.AddNodes
+	from, to int64
+	pulls    int
+}
+
+type leverKey struct {
+	kind            allotv1.BlockerKind
+	queue, resource string
+	node            string
+}
+
+// rehearsal tries changes on a copy of a partition.
+type rehearsal struct {
+	*Partition
+	job    *job.Job
+	levers []*lever
+}
+
+// Remedies returns the smallest change to queues and nodes that starts a waiting job's next unit at once, whatever is
+// ahead of it in line. It finds that by making changes to rebuilt partitions, so it needs no lock. When the context
+// ends it returns the smallest so far, which may be none.
+func (c *Copy) Remedies(ctx context.Context, id string) (remedies []*allotv1.Remedy) {
+	var levers []*lever
+	try := func() (*rehearsal, bool) {
+		p, err := c.rebuild(ctx)
+		if err != nil || p.jobs[id] == nil || p.jobs[id].Claimed > 0 {
+			return nil, false
+		}
+		r := &rehearsal{Partition: p, job: p.jobs[id], levers: levers}
+		return r, r.starts(ctx)
+	}
+	// Changes that are made together can play out otherwise than one after another, so each answer is tried afresh.
+	for r, ok := try(); !ok; r, ok = try() {
+		for steps := 0; !ok; steps++ {
+			if r == nil || steps == mostSteps || ctx.Err() != nil || !r.pullFurther() {
+				return nil
+			}
+			ok = r.starts(ctx)
+		}
+		levers = r.levers
+	}
+	for _, l := range levers {
+		for fails, works := l.from-1, l.to; ; {
+			if l.to = works; works-fails == 1 || ctx.Err() != nil {
+				break
+			}
+			// What the blockers asked for is often exact, so one less is tried first.
+			if l.to = fails + (works-fails)/2; l.pulls == 1 {
+				l.to, l.pulls = works-1, 0
+			}
+			if _, ok := try(); ok {
+				works = l.to
+			} else {
+				fails = l.to
+			}
+		}
+	}
+	for _, l := range levers {
+		if l.to > l.from {
+			remedies = append(remedies, l.remedy())
 		}
 	}
 	return remedies
+}
+
+// starts sets every lever, and reports whether the job then starts something.
+func (r *rehearsal) starts(ctx context.Context) bool {
+	for i, l := range r.levers {
+		if l.model == nil && l.to > l.from {
+			r.changeQueue(l)
+		}
+		for n := int64(0); l.model != nil && n < l.to; n++ {
+			r.Apply(r.nowMS, &allotv1.Fact{Kind: &allotv1.Fact_Node{Node: nodeLike(l.model, fmt.Sprint(newNodes, i, "-", n))}})
+		}
+	}
+	for round := (Round{}); !round.Settled && ctx.Err() == nil; {
+		round = r.Schedule(r.nowMS)
+		if slices.ContainsFunc(round.Decisions, func(d *allotv1.Decision) bool { return d.GetBind().GetJob() == r.job.Spec.GetId() }) {
+			return true
+		}
+	}
+	return ctx.Err() == nil && r.job.Waiting == 0 && r.job.Admission != job.Unadmitted
+}
+
+// pullFurther moves the lever of each thing that is in the job's way, and reports whether there was one.
+func (r *rehearsal) pullFurther() (pulled bool) {
+	j := r.job
+	blockers := r.jobBlockers(j)
+	if first := r.overdueBefore(j.Line, j.Unused()); hasKind(blockers, allotv1.BlockerKind_BLOCKER_KIND_BEHIND_JOB) {
+		_, blockers = r.judge(first)
+	}
+	var members []*job.Task
+	if u := nextUnit(j); u != nil {
+		var stuck bool
+		members = r.members(u)
+		if blockers, stuck = r.unitBlockers(members); stuck {
+			blockers = append(blockers, &allotv1.Blocker{Kind: allotv1.BlockerKind_BLOCKER_KIND_NO_ROOM})
+		}
+	}
+	for _, b := range blockers {
+		key := leverKey{kind: b.GetKind(), queue: b.GetQueue(), resource: b.GetResource()}
+		switch key.kind {
+		case allotv1.BlockerKind_BLOCKER_KIND_QUEUE_PAUSED:
+			pulled = r.pull(key, nil, 0, 1, 1) || pulled
+		case allotv1.BlockerKind_BLOCKER_KIND_QUEUE_MAX_JOBS:
+			pulled = r.pull(key, nil, b.GetLimit(), b.GetUsed()+1-b.GetLimit(), 1<<30) || pulled
+		case allotv1.BlockerKind_BLOCKER_KIND_QUEUE_MAX, allotv1.BlockerKind_BLOCKER_KIND_LARGER_THAN_QUEUE:
+			key.kind = allotv1.BlockerKind_BLOCKER_KIND_QUEUE_MAX
+			pulled = r.pull(key, nil, b.GetLimit(), b.GetUsed()+b.GetAsked()-b.GetLimit(), allotv1.MaxAmount) || pulled
+		case allotv1.BlockerKind_BLOCKER_KIND_NO_ROOM, allotv1.BlockerKind_BLOCKER_KIND_AWAITING_TURN, allotv1.BlockerKind_BLOCKER_KIND_ROOM_PROMISED:
+			for _, model := range r.modelsFor(members, b.GetResource()) {
+				pulled = r.pull(leverKey{node: fmt.Sprint(model.GetLike().GetCapacity(), model.GetLike().GetLabels())}, model, 0, 1, mostNewNodes) || pulled
+			}
+		}
+	}
+	return pulled
+}
+
+// pull moves a lever by what is lacking, and by twice as much each time that others have taken it first.
+func (r *rehearsal) pull(key leverKey, model *allotv1.AddNodes, from, lacking, most int64) bool {
+	at := slices.IndexFunc(r.levers, func(l *lever) bool { return l.leverKey == key })
+	if at < 0 {
+		at, r.levers = len(r.levers), append(r.levers, &lever{leverKey: key, model: model, from: from, to: from})
+	}
+	l := r.levers[at]
+	was := l.to
+	l.to, l.pulls = min(l.to+max(lacking, l.to-l.from), most), l.pulls+1
+	return l.to > was
+}
+
+func (r *rehearsal) changeQueue(l *lever) {
+	change := func(most *map[string]int64, maxJobs *int32, resume func()) {
+		switch l.kind {
+		case allotv1.BlockerKind_BLOCKER_KIND_QUEUE_PAUSED:
+			resume()
+		case allotv1.BlockerKind_BLOCKER_KIND_QUEUE_MAX_JOBS:
+			*maxJobs = int32(l.to)
+		default:
+			*most = maps.Clone(*most)
+			(*most)[l.resource] = l.to
+		}
+	}
+	if q := proto.CloneOf(r.declared[l.queue]); q != nil {
+		change(&q.Max, &q.MaxJobs, func() { q.Paused = false })
+		r.declared[l.queue] = q
+	}
+	if l.queue == "" {
+		r.config.Controls.Paused = nil
+	}
+	r.config.Queues = config.Edit(r.config.Queues, l.queue, func(q *config.Queue) {
+		change(&q.Max, &q.MaxJobs, func() { q.Controls.Paused = nil })
+	})
+	r.redeclared = true
+}
+
+func (l *lever) remedy() *allotv1.Remedy {
+	switch l.kind {
+	case allotv1.BlockerKind_BLOCKER_KIND_QUEUE_PAUSED:
+		return &allotv1.Remedy{Message: fmt.Sprintf("Resume %s.", queueName(l.queue)), Kind: &allotv1.Remedy_ResumeQueue{ResumeQueue: l.queue}}
+	case allotv1.BlockerKind_BLOCKER_KIND_QUEUE_MAX_JOBS:
+		return &allotv1.Remedy{
+			Message: fmt.Sprintf("Raise maxJobs of %s to %d.", queueName(l.queue), l.to),
+			Kind:    &allotv1.Remedy_RaiseMaxJobs{RaiseMaxJobs: &allotv1.RaiseMaxJobs{Queue: l.queue, To: int32(l.to)}},
+		}
+	case allotv1.BlockerKind_BLOCKER_KIND_QUEUE_MAX:
+		return &allotv1.Remedy{
+			Message: fmt.Sprintf("Raise the max of %s of %s to %s.", l.resource, queueName(l.queue), allotv1.FormatAmount(l.resource, l.to)),
+			Kind:    &allotv1.Remedy_RaiseMax{RaiseMax: &allotv1.RaiseMax{Queue: l.queue, Resource: l.resource, To: l.to}},
+		}
+	}
+	l.model.Count = int32(l.to)
+	return &allotv1.Remedy{Message: describeNodes(l.model), Kind: &allotv1.Remedy_AddNodes{AddNodes: l.model}}
 }

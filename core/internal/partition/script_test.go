@@ -248,7 +248,7 @@ func (s *script) show(what, name string) {
 		for _, sentence := range story.GetEvictions() {
 			s.say("%s", sentence)
 		}
-		for _, remedy := range story.GetRemedies() {
+		for _, remedy := range s.remedies(story) {
 			s.say("remedy: %s", remedy.GetMessage())
 		}
 	default:

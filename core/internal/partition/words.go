@@ -3,6 +3,7 @@ package partition
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/allot-scheduler/allot/core/internal/evict"
 	"github.com/allot-scheduler/allot/core/internal/job"
@@ -120,7 +121,7 @@ func nodesClause(b *allotv1.Blocker) string {
 
 func evictionMessage(claimant *job.Job, v evict.Victim) string {
 	if claimant == nil {
-		return fmt.Sprintf("Evicted because its gang has been below its minimum for %s.", v.Job.Queue.Policy.RepairTimeout)
+		return fmt.Sprintf("Evicted because its gang has been below its minimum for %s.", duration(v.Job.Queue.Policy.RepairTimeout))
 	}
 	var why string
 	switch v.Cause {
@@ -152,6 +153,11 @@ func listed(names []string, count int64) string {
 		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), more)
 	}
 	return strings.Join(names, ", ")
+}
+
+// duration leaves out the zeros of "1h0m0s".
+func duration(d time.Duration) string {
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
 }
 
 func counted(count int64, noun string) string {
