@@ -30,15 +30,16 @@ fair, and who was evicted for whom. It finds the core as "allot get" does, and o
 	}
 	route, listen := routeFlags(command, "core"), dashboardFlags(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
+		listener, link, err := listen()
+		if err != nil {
+			return err
+		}
+		defer listener.Close()
 		connection, err := route.open(command.Context())
 		if err != nil {
 			return err
 		}
 		defer connection.Close()
-		listener, link, err := listen()
-		if err != nil {
-			return err
-		}
 		opts := dashboard.Options{Interval: time.Second, Unreachable: route.unreachable}
 		// The machine's other users can reach loopback, and must not borrow the operator's credentials.
 		if route.secure || route.cluster != nil {

@@ -40,12 +40,14 @@ func simDashboardFlags(command *cobra.Command) *simDashboard {
 	flags.BoolVar(&s.on, "dashboard", false, "play it in the browser")
 	flags.Float64Var(&s.speed, "speed", 200, "simulated `seconds` in a real one, with --dashboard")
 	flags.BoolVar(&s.open, "open", true, "open a browser, with --dashboard in a terminal")
-	command.MarkFlagsMutuallyExclusive("dashboard", "compare")
 	command.PreRunE = func(*cobra.Command, []string) error {
 		for _, name := range []string{"speed", "open", "listen"} {
 			if flags.Changed(name) && !s.on {
 				return exitError{fmt.Errorf("--%s needs --dashboard", name), exitUsage}
 			}
+		}
+		if s.on && flags.Changed("compare") {
+			return exitError{errors.New("--dashboard plays one run; use --config in place of --compare"), exitUsage}
 		}
 		if !dashboard.ValidSpeed(s.speed) {
 			return exitError{errors.New("--speed: expected a number from 1 to 1e9"), exitUsage}

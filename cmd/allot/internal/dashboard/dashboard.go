@@ -107,6 +107,7 @@ func (d *Dashboard) state(_ *http.Request, query url.Values) (view.State, error)
 		m.mu.RLock()
 		defer m.mu.RUnlock()
 		state.Partition, failure = m.partition(query), cmp.Or(failure, m.failure)
+		state.IntervalMS = min(m.interval(d.opts.Interval), time.Second).Milliseconds()
 	}
 	if failure != nil {
 		state.Unreachable = d.opts.Unreachable(status.Convert(failure).Message()).Error()

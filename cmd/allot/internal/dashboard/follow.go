@@ -24,6 +24,9 @@ func (d *Dashboard) Follow(ctx context.Context) {
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		if d.failure = err; err != nil {
+			for _, m := range d.mirrors {
+				m.miss()
+			}
 			return
 		}
 		gone := d.mirrors
@@ -73,15 +76,20 @@ func (d *Dashboard) watch(ctx context.Context, m *mirror) error {
 	return nil
 }
 
-// resume asks for what has changed since the mirror's moment. In a busy partition that is most nodes and many jobs each
-// time, so a larger one is asked less often, and the core's cost for each second stays about level.
+// interval is how often the mirror is brought up to date. In a busy partition most nodes and many jobs change between
+// any two times, so a larger one is asked less often, and the core's cost for each second stays about level.
+func (m *mirror) interval(least time.Duration) time.Duration {
+	return least + time.Second*time.Duration(min(m.status.GetNodes()/2500, 9))
+}
+
+// resume asks for what has changed since the mirror's moment.
 func (m *mirror) resume(interval time.Duration) *allotv1.WatchRequest {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	return &allotv1.WatchRequest{
 		Partition: m.name, Queues: true, Nodes: true, Jobs: true,
 		Decisions:  []allotv1.DecisionKind{allotv1.DecisionKind_DECISION_KIND_EVICT},
-		IntervalMs: interval.Milliseconds() + 1000*min(m.status.GetNodes()/2500, 9),
+		IntervalMs: m.interval(interval).Milliseconds(),
 		Revision:   m.revision, Instance: m.instance,
 	}
 }

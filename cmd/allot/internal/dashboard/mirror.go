@@ -51,6 +51,13 @@ func (m *mirror) fail(err error) {
 	}
 }
 
+// miss notes that the core may be changing unseen, though the watch has not failed.
+func (m *mirror) miss() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.history.interrupt()
+}
+
 // tell passes on the partition's clock, which moves even when a watch has nothing to send.
 func (m *mirror) tell(p *allotv1.PartitionStatus) {
 	m.mu.Lock()

@@ -90,15 +90,22 @@ func (p *Playback) show(partition *view.Partition) *view.Playback {
 	return &state
 }
 
+// control changes only what the request names, since the page's own idea of the rest may be old.
 func (p *Playback) control(w http.ResponseWriter, r *http.Request) {
-	speed, err := strconv.ParseFloat(r.FormValue("speed"), 64)
-	if err != nil || !ValidSpeed(speed) {
-		http.Error(w, "speed: expected a number from 1 to 1e9", http.StatusBadRequest)
-		return
-	}
+	query := r.URL.Query()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.state.Speed, p.state.Paused = speed, r.FormValue("paused") == "true"
+	if query.Has("speed") {
+		speed, err := strconv.ParseFloat(query.Get("speed"), 64)
+		if err != nil || !ValidSpeed(speed) {
+			http.Error(w, "speed: expected a number from 1 to 1e9", http.StatusBadRequest)
+			return
+		}
+		p.state.Speed = speed
+	}
+	if query.Has("paused") {
+		p.state.Paused = query.Get("paused") == "true"
+	}
 	p.wake()
 	w.WriteHeader(http.StatusNoContent)
 }

@@ -30,8 +30,9 @@ func TestPlaybackWaitsForAPageAndThenKeepsToItsSpeed(t *testing.T) {
 		reach(time.Minute, "11s")
 		reach(3*time.Minute, "13s")
 
-		control("speed=60&paused=true")()
-		time.AfterFunc(20*time.Second, control("speed=600"))
+		control("paused=true")()
+		control("speed=600")()
+		time.AfterFunc(20*time.Second, control("paused=false"))
 		reach(13*time.Minute, "34s")
 
 		// A step that takes the core long is not made up for by a rush.

@@ -60,15 +60,17 @@ function App() {
 function Board(scene: Scene) {
   const [eviction, setEviction] = useState<Eviction>();
   const { job, node } = scene.choices;
+  const wideMap = scene.partition.nodes > 2000;
   return (
     <>
       <Summary {...scene} />
-      <div class="board">
+      <div class={wideMap ? "board wide-map" : "board"}>
         <Queues {...scene} />
         <HistoryPanel {...scene} />
-        <Nodes {...scene} />
+        {!wideMap && <Nodes {...scene} />}
         <Waiting {...scene} />
         <Evictions {...scene} open={setEviction} />
+        {wideMap && <Nodes {...scene} />}
       </div>
       {eviction && <EvictionDrawer {...scene} eviction={eviction} close={() => setEviction(undefined)} />}
       {node && <NodeDrawer key={`node ${node}`} {...scene} />}

@@ -20,7 +20,7 @@ export interface Floor {
 }
 
 const sides = [56, 48, 42, 38, 34, 32, 30, 28, 26, 24, 22, 20, 18, 16, 14, 12, 10, 8, 7, 6, 5, 4, 3];
-const blocksAcross = [1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 32, 48];
+const blocksAcross = [1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 28, 32, 36, 42, 48];
 const captionHeight = 17;
 
 /** Uses the largest squares that fit. If even the smallest do not, the floor is taller than the height. */
@@ -108,15 +108,16 @@ export function paint(canvas: HTMLCanvasElement, floor: Floor, map: NodeMap, wid
   // Changing the pen costs more than drawing with it, so each colour is done in one go.
   const layer = () => [] as Array<[x: number, y: number, height: number]>;
   const [free, lacking, held, closed, owned] = [layer(), layer(), layer(), layer(), map.owners.map(layer)];
-  for (const { cell, x, y } of floor.spots) {
+  for (const [place, { cell, x, y }] of floor.spots.entries()) {
     (cell.capacity > 0 ? free : lacking).push([x, y, side]);
     const tall = (n: number) => (n > 0 ? Math.max(1, side * Math.min(1, n / cell.capacity)) : 0);
     const [used, promised] = [tall(cell.used), tall(cell.used + (cell.held ?? 0))];
     if (promised > used) held.push([x, y + side - promised, promised - used]);
-    for (let i = 0, filled = 0; i < cell.parts.length; i += 2) {
-      const height = (used * (cell.parts[i + 1] ?? 0)) / 100;
+    const parts = side >= 10 ? cell.parts : [drawLot(cell.parts, place), 100];
+    for (let i = 0, filled = 0; i < parts.length; i += 2) {
+      const height = (used * (parts[i + 1] ?? 0)) / 100;
       const [bottom, top] = [Math.round(filled), Math.min(side, Math.round((filled += height)))];
-      owned[cell.parts[i] ?? 0]?.push([x, y + side - top, top - bottom]);
+      owned[parts[i] ?? 0]?.push([x, y + side - top, top - bottom]);
     }
     if (cell.closed) closed.push([x, y, side]);
   }
@@ -146,6 +147,16 @@ export function paint(canvas: HTMLCanvasElement, floor: Floor, map: NodeMap, wid
     while (shown.length > 2 && pen.measureText(shown).width > width) shown = `…${shown.slice(2)}`;
     pen.fillText(shown, x, y);
   }
+}
+
+/**
+ * Picks one owner for a square that is too small for stripes, with the odds of its part. The largest owner would not
+ * do: a queue with a tenth of every node would vanish, where it should colour a tenth of them.
+ */
+function drawLot(parts: number[], place: number): number {
+  let [lot, i] = [(place * 61.8034) % 100, 0];
+  while (i + 2 < parts.length && (lot -= parts[i + 1] ?? 0) >= 0) i += 2;
+  return parts[i] ?? -1;
 }
 
 function hatching(): OffscreenCanvas {

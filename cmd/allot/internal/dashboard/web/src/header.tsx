@@ -55,8 +55,7 @@ const speeds = [30, 60, 200, 600, 3600, 86400, fastest];
 
 function Player({ speed, paused, ended, originMs, nowMs, jobs, endedJobs }: Playback & { nowMs: number }) {
   // A failure shows at the next poll, as the loss of the server.
-  const set = (speed: number, paused: boolean) =>
-    call("POST", "playback", { speed: String(speed), paused: String(paused) }).catch(() => {});
+  const set = (change: Record<string, string>) => call("POST", "playback", change).catch(() => {});
   return (
     <div class="player" role="group" aria-label="Simulation">
       <div class="clock">
@@ -73,7 +72,7 @@ function Player({ speed, paused, ended, originMs, nowMs, jobs, endedJobs }: Play
             class="icon"
             aria-label={paused ? "Play" : "Pause"}
             title={paused ? "Play" : "Pause"}
-            onClick={() => set(speed, !paused)}
+            onClick={() => set({ paused: String(!paused) })}
           >
             <svg viewBox="0 0 16 16" aria-hidden="true">
               <path d={paused ? "M4 2l10 6-10 6Z" : "M3 2h4v12H3Zm6 0h4v12H9Z"} />
@@ -85,7 +84,7 @@ function Player({ speed, paused, ended, originMs, nowMs, jobs, endedJobs }: Play
             options={[...new Set([...speeds, speed])]
               .sort((a, b) => a - b)
               .map((s) => [String(s), s === fastest ? "Fastest" : `${number(s)}×`])}
-            pick={(speed) => set(Number(speed), paused)}
+            pick={(speed) => set({ speed })}
           />
         </>
       )}

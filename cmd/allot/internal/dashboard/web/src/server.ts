@@ -50,14 +50,16 @@ export function usePoll<T>(path: string, query: Query, interval: (last?: T) => n
     let [stopped, timer] = [false, 0];
     let value: T | undefined;
     let have: string | undefined;
+    let shown: string | undefined;
     async function poll() {
       const wanted = latest.current.version;
       if (!document.hidden && (wanted === undefined || wanted !== have)) {
         try {
-          value = (await (await call("GET", path, query)).json()) as T;
-          have = wanted;
-          if (!stopped) setPolled({ value });
+          const text = await (await call("GET", path, query)).text();
+          if (!stopped && text !== shown) setPolled({ value: (value = JSON.parse(text) as T) });
+          [have, shown] = [wanted, text];
         } catch (error) {
+          shown = undefined;
           const failure = error instanceof Failure ? error : new Failure(String(error), 0);
           if (!stopped) setPolled((old) => ({ value: old.value, failure }));
         }

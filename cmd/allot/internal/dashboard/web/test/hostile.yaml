@@ -1,5 +1,5 @@
 about: <img src=x onerror=alert(1)>
-until: 1h1s
+until: 1h40s
 config:
   queues: [{ name: a }]
 nodes:

@@ -86,7 +86,13 @@ test("10,000 nodes and 100,000 running tasks", async ({ page, allot }) => {
     `${((1e5 * ((await metric("TaskDuration")) - busy)) / (performance.now() - start)).toFixed(1)}%`;
   figures["longest task"] = longest ? `${longest} ms` : "under 50 ms";
   figures["heap"] = `${Math.round((await metric("JSHeapUsedSize")) / 2 ** 20)} MiB`;
+  for (const path of ["state", "nodes"]) {
+    const start = performance.now();
+    let bytes = 0;
+    for (let i = 0; i < 20; i++) bytes = (await (await fetch(`${sim.link}api/${path}`)).arrayBuffer()).byteLength;
+    figures[`GET ${path}`] = `${Math.round((performance.now() - start) / 20)} ms, ${Math.round(bytes / 1024)} KiB`;
+  }
   figures["showing"] = (await page.locator(".counts").innerText()).replaceAll("\n", " ");
   console.table(figures);
-  await page.screenshot({ path: test.info().outputPath("large.png") });
+  await page.screenshot({ path: test.info().outputPath("large.png"), fullPage: true });
 });

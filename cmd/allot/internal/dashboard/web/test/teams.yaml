@@ -1,9 +1,9 @@
 about: Production takes half of the GPUs back.
-until: 1h1s
+until: 1h40s
 config:
   queues:
     - { name: production, guaranteed: { nvidia.com/gpu: 16 } }
-    - { name: research, weight: 2, queues: [{ name: speech, max: { nvidia.com/gpu: 0 } }, { name: vision }] }
+    - { name: research, weight: 2, queues: [{ name: speech, paused: true }, { name: vision }] }
 nodes:
   - { name: gpu, count: 4, resources: { cpu: 64, memory: 512Gi, nvidia.com/gpu: 8 }, domains: { rack: 2 } }
 jobs:
