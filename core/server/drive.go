@@ -35,6 +35,7 @@ func newDriver(s *session, g *guard, log *zap.Logger) *driver {
 
 // drive alternates between facts and rounds until the session ends, and sleeps when neither has work.
 func (d *driver) drive() {
+	var roundsUntil time.Time
 	for d.ctx.Err() == nil {
 		told, news := d.round, d.report.Acknowledged
 		due := d.live && !d.round.Settled
@@ -44,11 +45,13 @@ func (d *driver) drive() {
 		}
 		due = due || d.sleep()
 		// A simulation must not depend on when its batches arrive, so there each is settled before the next is read.
-		// Otherwise a round sees all that has arrived. Counting first keeps a flood of facts from starving rounds.
-		if !d.hello.VirtualClock {
+		// Otherwise facts and rounds take turns: all that has arrived, and then rounds for up to twice as long. So a flood
+		// of facts does not put decisions off to its end, and tasks are placed while the processor's cache has them.
+		if begun := time.Now(); !d.hello.VirtualClock && (d.round.Settled || begun.After(roundsUntil) || !d.live) {
 			for range len(d.inbox) {
 				d.apply(<-d.inbox)
 			}
+			roundsUntil = time.Now().Add(2 * time.Since(begun))
 		}
 		if d.live && due {
 			d.schedule()
