@@ -31,8 +31,11 @@ func (p *Partition) reviewAdmission(j *job.Job) (knocks bool) {
 	}
 	j.Ended, j.Ran = ended, !ended && (j.Ran || j.Live > 0)
 	switch {
+	case j.Admission >= job.InRoom && !declares(j):
+		p.unadmit(j)
+		p.admit(j, job.Admitted)
 	case j.Admission != job.Unadmitted || ended:
-	case j.Declared == nil && (j.Live > 0 || open(j) && !j.Queue.LimitsJobs()):
+	case !declares(j) && (j.Live > 0 || open(j) && !j.Queue.LimitsJobs()):
 		p.admit(j, job.Admitted)
 	case j.Live > 0 || j.Spec.GetAdmitted() && !j.Resumed && open(j) && !largerThanQueue(j):
 		p.urgent.push(func() { p.resume(j) })
@@ -42,9 +45,12 @@ func (p *Partition) reviewAdmission(j *job.Job) (knocks bool) {
 	return false
 }
 
+// declares reports whether a job has a minimum. A soft gang that has given up on starting whole has none.
+func declares(j *job.Job) bool { return j.Declared != nil && (!j.Relaxed || !j.Spec.GetSoftGang()) }
+
 func largerThanQueue(j *job.Job) bool {
 	for excess := range j.Queue.Excesses(j.Declared, nil) {
-		if j.Declared[excess.Resource] > excess.Amount {
+		if declares(j) && j.Declared[excess.Resource] > excess.Amount {
 			return true
 		}
 	}
@@ -78,7 +84,7 @@ func (p *Partition) resume(j *job.Job) {
 	}
 	unused := j.Unused()
 	switch {
-	case j.Declared == nil || largerThanQueue(j) || !p.books.Queues.Root.Promised.CanAdd(unused):
+	case !declares(j) || largerThanQueue(j) || !p.books.Queues.Root.Promised.CanAdd(unused):
 		p.admit(j, job.Admitted)
 		return
 	case p.room(j).Holds(unused):
@@ -144,7 +150,10 @@ func (p *Partition) judge(j *job.Job) (admission job.Admission, blockers []*allo
 			Kind: allotv1.BlockerKind_BLOCKER_KIND_QUEUE_MAX_JOBS, Queue: full.Path, Limit: int64(full.Spec.MaxJobs), Used: int64(full.AdmittedJobs), Asked: 1,
 		})
 	}
-	unused := j.Unused()
+	var unused resource.Vector
+	if declares(j) {
+		unused = j.Unused()
+	}
 	for excess := range j.Queue.Excesses(unused, nil) {
 		i := excess.Resource
 		if j.Declared[i] > excess.Amount || excess.Used+unused[i]-excess.Amount > p.takeable(j, unused, excess.Queue).At(i) {
@@ -157,7 +166,7 @@ func (p *Partition) judge(j *job.Job) (admission job.Admission, blockers []*allo
 	switch {
 	case len(blockers) > 0:
 		return job.Unadmitted, blockers
-	case j.Declared == nil:
+	case !declares(j):
 		return job.Admitted, nil
 	case p.fitsRoom(j, unused):
 		return job.InRoom, nil

@@ -98,12 +98,17 @@ func (p *Partition) jobBlockers(j *job.Job) (blockers []*allotv1.Blocker) {
 	case j.Admission == job.Unadmitted:
 		_, blockers = p.judge(j)
 	}
-	if j.Waiting > 0 && j.Claimed == 0 && !j.Started() && j.Lacks() > 0 {
-		if short, ok := j.Incomplete(); ok {
-			blockers = append(blockers, &allotv1.Blocker{
-				Kind: allotv1.BlockerKind_BLOCKER_KIND_GANG_INCOMPLETE, Limit: int64(short.Need), Used: int64(short.Have), Detail: short.Role,
-			})
-		}
+	if j.Waiting == 0 || j.Claimed > 0 || j.Started() || j.Lacks() == 0 {
+		return blockers
+	}
+	short, incomplete := j.Incomplete()
+	if at := slices.IndexFunc(j.Groups, resting); incomplete && at >= 0 {
+		return append(blockers, refusedBlocker(j.Groups[at]))
+	}
+	if incomplete {
+		return append(blockers, &allotv1.Blocker{
+			Kind: allotv1.BlockerKind_BLOCKER_KIND_GANG_INCOMPLETE, Limit: int64(short.Need), Used: int64(short.Have), Detail: short.Role,
+		})
 	}
 	return blockers
 }
@@ -147,7 +152,7 @@ func (p *Partition) diagnoseGroup(d *diagnosis, w *wait, g *job.Group, jobBlocke
 	case g.Claimed:
 		w.nominate(g)
 	case t.Resting():
-		w.add(&allotv1.Blocker{Kind: allotv1.BlockerKind_BLOCKER_KIND_BIND_REFUSED, Detail: t.Trouble.Message, Used: int64(t.Trouble.Count)})
+		w.add(refusedBlocker(g))
 	case jobBlocked || d.job.GangUnit() != nil:
 	case g.Unit.Lane == nil: // the surplus of a gang for which room is being freed
 		w.add(&allotv1.Blocker{Kind: allotv1.BlockerKind_BLOCKER_KIND_AWAITING_VICTIMS})
@@ -202,6 +207,13 @@ func (p *Partition) quotaBlocker(excess queue.Excess, asked int64) *allotv1.Bloc
 	return &allotv1.Blocker{
 		Kind: kind, Queue: excess.Queue.Path, Resource: p.names.Name(excess.Resource), Limit: excess.Amount, Used: excess.Used, Asked: asked,
 	}
+}
+
+func resting(g *job.Group) bool { return g.First().Resting() }
+
+func refusedBlocker(g *job.Group) *allotv1.Blocker {
+	trouble := g.First().Trouble
+	return &allotv1.Blocker{Kind: allotv1.BlockerKind_BLOCKER_KIND_BIND_REFUSED, Detail: trouble.Message, Used: int64(trouble.Count)}
 }
 
 func withheldBlocker(g *job.Group) *allotv1.Blocker {

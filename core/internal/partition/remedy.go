@@ -31,7 +31,7 @@ func (p *Partition) ownersRemedies(j *job.Job) (remedies []*allotv1.Remedy) {
 	switch {
 	case slices.ContainsFunc(j.Groups, (*job.Group).Withheld):
 		say("Remove what holds its tasks back.")
-	case slices.ContainsFunc(j.Groups, func(g *job.Group) bool { return g.First().Resting() }):
+	case slices.ContainsFunc(j.Groups, resting):
 		say("Remove what refuses its binds.")
 	default:
 		say("Create %s, or lower the gang's minimum.", counted(int64(short.Need-short.Have), "more member"))
@@ -135,6 +135,9 @@ func (r *rehearsal) pullFurther() (pulled bool) {
 		_, blockers = r.judge(first)
 	}
 	var members []*job.Task
+	for _, g := range j.Groups {
+		members = append(members, g.First())
+	}
 	if u := nextUnit(j); u != nil {
 		var stuck bool
 		members = r.members(u)

@@ -39,12 +39,14 @@ func (p *Partition) review(j *job.Job) {
 	}
 	j.SetRank(rank)
 
+	if !j.Is(job.Waits) {
+		j.WaitingMS = p.nowMS
+	}
+	relaxMS := p.reviewSoftGang(j)
 	knocks := p.reviewAdmission(j)
 	var status job.Status
 	if j.Waiting > 0 || j.Admission == job.Unadmitted && !j.Ended {
-		if status |= job.Waits; !j.Is(job.Waits) {
-			j.WaitingMS = p.nowMS
-		}
+		status |= job.Waits
 	} else {
 		j.Reported, j.Lapses = false, 0
 		p.withdrawSignal(j)
@@ -53,7 +55,7 @@ func (p *Partition) review(j *job.Job) {
 	if !mayStart {
 		p.releaseClaims(j)
 	}
-	p.setDeadline(j, min(p.reviewMinimum(j), p.reviewSoftGang(j), p.reviewStandIns(j), p.reviewRepair(j, mayStart)))
+	p.setDeadline(j, min(relaxMS, p.reviewMinimum(j), p.reviewStandIns(j), p.reviewRepair(j, mayStart)))
 	if knocks {
 		status |= job.Knocks
 	}

@@ -102,7 +102,7 @@ func TestAJobBehindABacklogOnQuotaStartsInOneRound(t *testing.T) {
 			w.addJob(spec, 1, request)
 		}
 		for i := range 10_001 {
-			submit(fmt.Sprint("gpu", i), amounts{"cpu": 1000 + int64(i%100), "gpu": 1})
+			submit(fmt.Sprint("gpu", i), amounts{"cpu": 1000 + int64(i%5), "gpu": 1})
 		}
 		w.run(5 * 60_000)
 		submit("z", amounts{"cpu": 1000})

@@ -1,0 +1,112 @@
+package partition
+
+import (
+	"flag"
+	"fmt"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/allot-scheduler/allot/core/config"
+	"github.com/allot-scheduler/allot/core/internal/resource"
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+var churned = flag.Int("churn", 50_000, "how many tasks come and go in the test of the heap")
+
+func TestAFactThatCannotBeTakenIsRejectedAndChangesNothing(t *testing.T) {
+	w := newWorld(t, config.Partition{Name: "default"})
+	w.setNode(&allotv1.Node{Name: "n", Capacity: amounts{"memory": 1 << 30}})
+	huge := w.shape(&allotv1.Shape{Request: amounts{"memory": allotv1.MaxAmount}})
+	for i := range resource.MaxTotal / allotv1.MaxAmount {
+		w.addTask(&allotv1.Task{Id: fmt.Sprint(i), Shape: huge, Node: "elsewhere"})
+	}
+	many := amounts{}
+	for i := range resource.MaxWorkNames {
+		many[fmt.Sprint("r", i)] = 1
+	}
+	task := func(t *allotv1.Task) *allotv1.Fact { return &allotv1.Fact{Kind: &allotv1.Fact_Task{Task: t}} }
+	for want, fact := range map[string]*allotv1.Fact{
+		"task.shape: shape 9 is not known":     task(&allotv1.Task{Id: "t", Shape: 9, State: runningState, Node: "n"}),
+		`task.job: job "j" is not known`:       task(&allotv1.Task{Id: "t", Job: "j", Shape: huge, State: waitingState}),
+		"task.shape: the partition's tasks":    task(&allotv1.Task{Id: "t", Shape: huge, State: runningState, Node: "n"}),
+		"shape.id: shape 1 is already defined": {Kind: &allotv1.Fact_Shape{Shape: &allotv1.Shape{Id: huge}}},
+		`shape.request: resource "r0" is past`: {Kind: &allotv1.Fact_Shape{Shape: &allotv1.Shape{Id: 9, Request: many}}},
+		"job.min_resources: resource":          {Kind: &allotv1.Fact_Job{Job: &allotv1.Job{Id: "j", MinResources: many}}},
+		"job.roles.shape: shape 9":             {Kind: &allotv1.Fact_Job{Job: &allotv1.Job{Id: "j", Roles: []*allotv1.Role{{Name: "r", Shape: 9}}}}},
+	} {
+		if r := w.p.Apply(w.nowMS, fact); !strings.HasPrefix(r.GetField()+": "+r.GetMessage(), want) {
+			t.Errorf("got %v, want %s", r, want)
+		}
+		w.settle()
+	}
+}
+
+func TestAGangTooLargeToAddUpWaitsAndIsChargedNothing(t *testing.T) {
+	w := newWorld(t, config.Partition{Name: "default", Queues: []config.Queue{{Name: "a"}}})
+	w.trusting = true
+	w.setNode(&allotv1.Node{Name: "n", Capacity: amounts{"memory": allotv1.MaxAmount}})
+	w.addJob(&allotv1.Job{Id: "gang", Queue: "a", MinMembers: 2048}, 2048, amounts{"memory": allotv1.MaxAmount}) // 2^64 in all
+	w.run(hourMS)
+	w.checkBooks()
+	if reason := w.told["gang"][1].GetReason(); w.queueUsage("") != nil || !hasKind(reason.GetBlockers(), allotv1.BlockerKind_BLOCKER_KIND_GANG_DOES_NOT_FIT) {
+		t.Errorf("usage is %v, and the reason %v", w.queueUsage(""), reason)
+	}
+}
+
+func TestChurnDoesNotGrowTheHeap(t *testing.T) {
+	p := New(config.Partition{Name: "default"}, &allotv1.Hello{Features: []string{allotv1.FeatureEvict}}, 0)
+	nowMS := int64(epochMS)
+	apply := func(fact *allotv1.Fact) {
+		if r := p.Apply(nowMS, fact); r != nil {
+			t.Fatal(r)
+		}
+	}
+	for i := range 100 {
+		name := fmt.Sprint("n", i)
+		apply(&allotv1.Fact{Kind: &allotv1.Fact_Node{Node: &allotv1.Node{Name: name, Capacity: amounts{"cpu": 64_000}, Labels: map[string]string{"host": name}}}})
+	}
+	const perJob, liveJobs = 10, 200
+	bound := 0
+	// Every job has a namespace, a shape, a term and a resource name of its own, and every task a label.
+	churn := func(from, to int) uint64 {
+		for i := from / perJob; i < to/perJob; i++ {
+			id := fmt.Sprint("j", i)
+			apply(&allotv1.Fact{Kind: &allotv1.Fact_Shape{Shape: &allotv1.Shape{
+				Id: uint64(i + 1), Request: amounts{"cpu": 1000, "example.com/" + id: int64(i % 10 / 9)},
+				AntiAffinity: []*allotv1.TaskTerm{{TopologyKey: "host", Namespaces: []string{id}, Selector: &allotv1.Selector{
+					Requirements: []*allotv1.Requirement{{Key: id, Operator: allotv1.Operator_OPERATOR_IN, Values: []string{"member"}}},
+				}}},
+			}}})
+			apply(&allotv1.Fact{Kind: &allotv1.Fact_Job{Job: &allotv1.Job{Id: id, Namespace: id}}})
+			for k := range perJob {
+				name := fmt.Sprint(id, "-", k)
+				apply(&allotv1.Fact{Kind: &allotv1.Fact_Task{Task: &allotv1.Task{
+					Id: name, Job: id, Shape: uint64(i + 1), State: waitingState, Namespace: id, Labels: map[string]string{id: "member", name: name},
+				}}})
+			}
+			if old := i - liveJobs; old >= 0 {
+				apply(&allotv1.Fact{Kind: &allotv1.Fact_JobGone{JobGone: fmt.Sprint("j", old)}})
+				apply(&allotv1.Fact{Kind: &allotv1.Fact_ShapeGone{ShapeGone: uint64(old + 1)}})
+			}
+			nowMS += 100
+			for round := (Round{}); i%10 == 9 && !round.Settled; {
+				round = p.Schedule(nowMS)
+				for _, d := range round.Decisions {
+					bound += len(d.GetBind().GetAssignments())
+				}
+			}
+		}
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return stats.HeapAlloc
+	}
+	warm := min(100_000, *churned/2)
+	early, late := churn(0, warm), churn(warm, *churned)
+	t.Logf("%d KiB after %d tasks, and %d KiB after %d", early>>10, warm, late>>10, *churned)
+	if late > early+early/10 || bound != *churned*9/10 {
+		t.Errorf("the heap grew by more than a tenth, or not nine in ten tasks but %d were bound", bound)
+	}
+	runtime.KeepAlive(p)
+}
