@@ -173,7 +173,7 @@ func TestChaos(t *testing.T) {
 	c.await(func() (err error) {
 		c.churn.locked(func() {
 			for _, j := range c.churn.jobs {
-				err = errors.Join(err, fmt.Errorf("%+v has %d pods on nodes", *j, c.churn.placed(j)))
+				err = errors.Join(err, fmt.Errorf("%+v has %d pods on nodes", *j, len(c.churn.placed(j))))
 			}
 		})
 		return err
@@ -203,7 +203,7 @@ func (c *chaos) awaitBinds() {
 func (c *chaos) gangsAreWhole() (err error) {
 	c.churn.locked(func() {
 		for _, j := range c.churn.jobs {
-			if placed := c.churn.placed(j); placed > 0 && placed < j.min {
+			if placed := len(c.churn.placed(j)); placed > 0 && placed < j.min {
 				err = errors.Join(err, fmt.Errorf("the gang %s has %d of %d members on nodes", j.name, placed, j.min))
 			}
 		}

@@ -29,11 +29,13 @@ var queueMax = map[string]int64{"a": 30, "b": 36, "c": 20}
 
 // churnJob has a pod for each of its places, made again under the same name whenever it goes.
 type churnJob struct {
-	name, queue    string
-	size, min, cpu int
-	// work is how many more steps it must have all its pods on nodes.
-	work int
+	name, queue string
+	min, cpu    int
+	// work is for how many more steps each place needs its pod on a node, beside the rest of its gang.
+	work map[int]int
 }
+
+func (j *churnJob) pod(place int) string { return fmt.Sprint(j.name, "-", place) }
 
 // A phase says what the churn may do. It always replaces the pods that jobs lose.
 type phase int
@@ -153,14 +155,14 @@ func (c *churn) audit() {
 
 func stamp() string { return time.Now().Format("15:04:05.000") }
 
-// placed counts a job's pods that run, or are about to.
-func (c *churn) placed(j *churnJob) (count int) {
-	for i := range j.size {
-		if pod := c.seen[fmt.Sprint(j.name, "-", i)]; occupies(pod) && pod.DeletionTimestamp == nil {
-			count++
+// placed lists the places of a job whose pods run, or are about to.
+func (c *churn) placed(j *churnJob) (places []int) {
+	for place := range j.work {
+		if pod := c.seen[j.pod(place)]; occupies(pod) && pod.DeletionTimestamp == nil {
+			places = append(places, place)
 		}
 	}
-	return count
+	return places
 }
 
 // step moves the wanted state on, and then writes what the cluster lacks. A write that fails is made again by a later step.
@@ -188,19 +190,20 @@ func (c *churn) step() {
 				})
 			}
 		}
-		for _, pod := range c.seen {
-			if c.jobs[pod.Labels[jobLabel]] == nil || pod.Spec.NodeName != "" && !c.nodes[pod.Spec.NodeName] {
-				now := metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID))}
-				writes = append(writes, func() { _ = c.pods.Delete(ctx, pod.Name, now) })
-			}
-		}
+		wanted := map[string]bool{}
 		for _, j := range c.jobs {
-			for i := range j.size {
-				if c.seen[fmt.Sprint(j.name, "-", i)] == nil {
+			for place := range j.work {
+				if wanted[j.pod(place)] = true; c.seen[j.pod(place)] == nil {
 					writes = append(writes, func() {
-						_, _ = c.pods.Create(ctx, member(j.name, i, j.min, j.queue, fmt.Sprint("cpu=", j.cpu)), metav1.CreateOptions{})
+						_, _ = c.pods.Create(ctx, member(j.name, place, j.min, j.queue, fmt.Sprint("cpu=", j.cpu)), metav1.CreateOptions{})
 					})
 				}
+			}
+		}
+		for _, pod := range c.seen {
+			if !wanted[pod.Name] || pod.Spec.NodeName != "" && !c.nodes[pod.Spec.NodeName] {
+				now := metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID))}
+				writes = append(writes, func() { _ = c.pods.Delete(ctx, pod.Name, now) })
 			}
 		}
 	})
@@ -214,11 +217,16 @@ func (c *churn) advance() {
 		return
 	}
 	for name, j := range c.jobs {
-		if c.placed(j) == j.size {
-			if j.work--; j.work <= 0 {
-				delete(c.jobs, name)
-				c.finished++
+		if placed := c.placed(j); len(placed) >= j.min {
+			for _, place := range placed {
+				if j.work[place]--; j.work[place] == 0 {
+					delete(j.work, place)
+				}
 			}
+		}
+		if len(j.work) == 0 {
+			delete(c.jobs, name)
+			c.finished++
 		}
 	}
 	if c.phase == draining {
@@ -228,10 +236,14 @@ func (c *churn) advance() {
 		c.made++
 		j := &churnJob{
 			name: fmt.Sprint("job-", c.made), queue: string(rune('a' + c.random.IntN(3))),
-			size: 1 + c.random.IntN(5), min: 1, cpu: 1 + c.random.IntN(3), work: 3 + c.random.IntN(25),
+			min: 1, cpu: 1 + c.random.IntN(3), work: map[int]int{},
+		}
+		size, steps := 1+c.random.IntN(5), 3+c.random.IntN(15)
+		for place := range size {
+			j.work[place] = steps
 		}
 		if c.random.IntN(3) > 0 {
-			j.min = j.size
+			j.min = size
 		}
 		c.jobs[j.name] = j
 	}
