@@ -122,7 +122,7 @@ func (m *machine) reallyChange(r *allotv1.WhatIfRequest, cfg *config.Partition) 
 }
 
 // A copy does not have the order in which the partition would try work that it holds to be equal, so a long run finds
-// a few worlds in ten thousand that break a tie the other way. The worlds are seeded, and a short run allows none.
+// up to one world in a thousand that breaks a tie the other way. The worlds are seeded, and a short run allows none.
 func TestAWhatIfTellsWhatThenReallyHappens(t *testing.T) {
 	var started, evicted int64
 	var differences []string
@@ -191,9 +191,9 @@ func TestAWhatIfTellsWhatThenReallyHappens(t *testing.T) {
 		_, _ = rand.NewChaCha8(seed).Read(draws) // it never fails
 		t.Run(fmt.Sprint("seed-", *firstSeed+i), func(t *testing.T) { play(t, draws) })
 	}
-	t.Logf("%d of %d worlds differ; %d tasks started and %d were evicted", len(differences), count, started, evicted)
+	t.Logf("%d of %d worlds differ; %d tasks started and %d were evicted\n%s", len(differences), count, started, evicted, strings.Join(differences, "\n"))
 	if len(differences) > count/1000 || started == 0 || evicted == 0 {
-		t.Error(strings.Join(differences, "\n"))
+		t.Fail()
 	}
 }
 
