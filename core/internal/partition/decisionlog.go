@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	// loggedDecisions is how many of each kind are kept. A large one counts as several: see bulk.
-	loggedDecisions = 10_000
+	// loggedDecisions is how many of each kind are kept, and loggedEvictions how many of those that people most often
+	// look for. A large one counts as several: see bulk.
+	loggedDecisions, loggedEvictions = 1000, 10_000
 	// pageBulk keeps a reply to a few megabytes.
 	pageBulk = 1000
 )
@@ -55,7 +56,11 @@ func (r *records) decided(nowMS int64, d *allotv1.Decision, jobs map[string]*job
 	if j := jobs[id]; j != nil {
 		entry.job, entry.queue = j.Spec, j.Queue.Path
 	}
-	r.decisions[kind].Add(entry.revision, entry, 1+bulk(d), loggedDecisions)
+	most := loggedDecisions
+	if kind == allotv1.DecisionKind_DECISION_KIND_EVICT {
+		most = loggedEvictions
+	}
+	r.decisions[kind].Add(entry.revision, entry, 1+bulk(d), most)
 }
 
 // about reports whether the decision concerns a job and a queue, of which either may be empty for any.

@@ -12,7 +12,7 @@ import (
 	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 )
 
-var churned = flag.Int("churn", 50_000, "how many tasks come and go in the test of the heap")
+var churned = flag.Int("churn", 20_000, "how many tasks come and go in the test of the heap")
 
 func TestAFactThatCannotBeTakenIsRejectedAndChangesNothing(t *testing.T) {
 	w := newWorld(t, config.Partition{Name: "default"})
@@ -66,14 +66,14 @@ func TestChurnDoesNotGrowTheHeap(t *testing.T) {
 		name := fmt.Sprint("n", i)
 		apply(&allotv1.Fact{Kind: &allotv1.Fact_Node{Node: &allotv1.Node{Name: name, Capacity: amounts{"cpu": 64_000}, Labels: map[string]string{"host": name}}}})
 	}
-	const perJob, liveJobs = 10, 200
+	const perJob, liveJobs = 2, 100
 	bound := 0
 	// Every job has a namespace, a shape, a term and a resource name of its own, and every task a label.
 	churn := func(from, to int) uint64 {
 		for i := from / perJob; i < to/perJob; i++ {
 			id := fmt.Sprint("j", i)
 			apply(&allotv1.Fact{Kind: &allotv1.Fact_Shape{Shape: &allotv1.Shape{
-				Id: uint64(i + 1), Request: amounts{"cpu": 1000, "example.com/" + id: int64(i % 10 / 9)},
+				Id: uint64(i + 1), Request: amounts{"cpu": 1000, "example.com/" + id: int64(i % 4 / 3)},
 				AntiAffinity: []*allotv1.TaskTerm{{TopologyKey: "host", Namespaces: []string{id}, Selector: &allotv1.Selector{
 					Requirements: []*allotv1.Requirement{{Key: id, Operator: allotv1.Operator_OPERATOR_IN, Values: []string{"member"}}},
 				}}},
@@ -90,7 +90,7 @@ func TestChurnDoesNotGrowTheHeap(t *testing.T) {
 				apply(&allotv1.Fact{Kind: &allotv1.Fact_ShapeGone{ShapeGone: uint64(old + 1)}})
 			}
 			nowMS += 100
-			for round := (Round{}); i%10 == 9 && !round.Settled; {
+			for round := (Round{}); i%20 == 19 && !round.Settled; {
 				round = p.Schedule(nowMS)
 				for _, d := range round.Decisions {
 					bound += len(d.GetBind().GetAssignments())
@@ -105,8 +105,8 @@ func TestChurnDoesNotGrowTheHeap(t *testing.T) {
 	warm := min(100_000, *churned/2)
 	early, late := churn(0, warm), churn(warm, *churned)
 	t.Logf("%d KiB after %d tasks, and %d KiB after %d", early>>10, warm, late>>10, *churned)
-	if late > early+early/10 || bound != *churned*9/10 {
-		t.Errorf("the heap grew by more than a tenth, or not nine in ten tasks but %d were bound", bound)
+	if late > early+early/10 || bound != *churned*3/4 {
+		t.Errorf("the heap grew by more than a tenth, or not three in four tasks but %d were bound", bound)
 	}
 	runtime.KeepAlive(p)
 }

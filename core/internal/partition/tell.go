@@ -109,7 +109,7 @@ func (p *Partition) admissionIsNews(j *job.Job) bool {
 
 // tell sends what has changed about a job's admission and its waits.
 func (p *Partition) tell(j *job.Job) {
-	if p.admissionIsNews(j) && (j.Admission != job.Unadmitted || len(j.Tasks) == 0) {
+	if p.admissionIsNews(j) {
 		j.ToldAdmitted = !j.ToldAdmitted
 		p.decide(&allotv1.Decision{Kind: &allotv1.Decision_Admit{Admit: &allotv1.Admit{Job: j.Spec.GetId(), Admitted: j.ToldAdmitted}}})
 	}
