@@ -139,6 +139,7 @@ func (r *reader) listJobs(ctx context.Context, request *allotv1.ListJobsRequest)
 		return nil, err
 	}
 	reply.NextPageToken = ""
+	slices.SortFunc(reply.Jobs, func(a, b *allotv1.JobStatus) int { return strings.Compare(a.GetJob().GetId(), b.GetJob().GetId()) })
 	reply.Jobs, err = named("job", reply.Jobs, request.Names, isJob)
 	return reply, err
 }

@@ -30,7 +30,7 @@ type driver struct {
 }
 
 func newDriver(s *session, g *guard, log *zap.Logger) *driver {
-	return &driver{session: s, guard: g, log: log, tally: newTally(g.metrics), started: time.Now(), report: &allotv1.Decisions{}}
+	return &driver{session: s, guard: g, log: log, tally: tally{g.metrics}, started: time.Now(), report: &allotv1.Decisions{}}
 }
 
 // drive alternates between facts and rounds until the session ends, and sleeps when neither has work.
@@ -150,10 +150,8 @@ func (b *batch) applyFrom(next int, p *partition.Partition, nowMS int64) int {
 
 func (d *driver) schedule() {
 	nowMS := d.nowMS()
-	if d.hold(forRound, func(p *partition.Partition) {
-		d.round = p.Schedule(nowMS)
-		d.tally.starts(p, nowMS, d.round.Decisions)
-	}) {
+	if d.hold(forRound, func(p *partition.Partition) { d.round = p.Schedule(nowMS) }) {
+		d.tally.starts(d.round.Starts)
 		d.report.Decisions, d.round.Decisions = d.round.Decisions, nil
 		d.tally.decisions(d.report.Decisions)
 	}

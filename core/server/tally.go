@@ -7,46 +7,22 @@ import (
 	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 )
 
-// tally counts a session's facts and decisions, outside the lock but for starts.
-type tally struct {
-	metrics *partitionMetrics
-	// created is when each job was, or hasStarted.
-	created map[string]int64
-}
-
-const hasStarted = -1
-
-func newTally(m *partitionMetrics) tally { return tally{metrics: m, created: map[string]int64{}} }
+// tally counts a session's facts and decisions, outside the lock.
+type tally struct{ metrics *partitionMetrics }
 
 func (t tally) facts(b batch) {
 	t.metrics.facts.Add(float64(len(b.Facts.Facts)))
 	t.metrics.rejections.Add(float64(len(b.rejections)))
 	for _, fact := range b.Facts.Facts {
-		switch fact := fact.GetKind().(type) {
-		case *allotv1.Fact_Job:
-			if t.created[fact.Job.Id] != hasStarted {
-				t.created[fact.Job.Id] = fact.Job.CreatedMs
-			}
-		case *allotv1.Fact_JobGone:
-			delete(t.created, fact.JobGone)
-		case *allotv1.Fact_Task:
-			// A job that a snapshot shows running did its waiting in an earlier session.
-			if fact.Task.Node != "" && t.created[fact.Task.Job] > 0 {
-				t.created[fact.Task.Job] = hasStarted
-			}
-		case *allotv1.Fact_Refusal:
+		if fact.GetRefusal() != nil {
 			t.metrics.refusals.Inc()
 		}
 	}
 }
 
-// starts needs the lock, since only the partition knows a job's queue.
-func (t tally) starts(p *partition.Partition, nowMS int64, decisions []*allotv1.Decision) {
-	for _, decision := range decisions {
-		if id := decision.GetBind().GetJob(); t.created[id] > 0 {
-			t.metrics.ofQueue(p.QueueOf(id)).wait.Observe(float64(max(0, nowMS-t.created[id])) / 1000)
-			t.created[id] = hasStarted
-		}
+func (t tally) starts(starts []partition.Start) {
+	for _, start := range starts {
+		t.metrics.ofQueue(start.Queue).wait.Observe(float64(start.WaitedMS) / 1000)
 	}
 }
 

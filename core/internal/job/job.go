@@ -56,8 +56,8 @@ type Job struct {
 	Signal resource.Vector
 	// Reason is the last that the shim was told.
 	Reason *allotv1.Reason
-	// ByID is its place in the partition's list of jobs.
-	ByID ordered.Entry[*Job]
+	// Arrival is the revision at which the core learnt of it.
+	Arrival uint64
 	// Stamp is its place in the journal of changes.
 	Stamp uint64
 
@@ -95,6 +95,8 @@ type Progress struct {
 
 	// Ran is a job that has had a live task since its admission, and Ended one that then had no task left.
 	Ran, Ended bool
+	// Placed has had a task on a node, ever.
+	Placed bool
 	// Resumed has been admitted once, so a recorded admission is no longer news. ToldAdmitted is what the shim has heard.
 	Resumed, ToldAdmitted bool
 	// Met uses all of its declared minimum. Answered is an oversize job for which the cluster has grown.
@@ -119,7 +121,7 @@ func (p *Progress) BlockedMS() int64 { return max(p.WaitingMS, p.StartedMS) }
 // New returns a job that is in no queue yet.
 func New() *Job {
 	j := &Job{}
-	j.ByID.Value, j.inLine.Value = j, j
+	j.inLine.Value = j
 	return j
 }
 
@@ -197,6 +199,8 @@ type Rank struct {
 	Share float64
 	// Spec gives its age, namespace, name and id.
 	Spec *allotv1.Job
+
+	createdMS int64 // decides most comparisons, without a visit to Spec
 }
 
 // Compare orders ranks, the first to be served first.
@@ -209,8 +213,8 @@ func (r *Rank) Compare(other *Rank) int {
 		return cmp.Compare(r.Share, other.Share)
 	case a == b:
 		return 0
-	case a.CreatedMs != b.CreatedMs:
-		return cmp.Compare(a.CreatedMs, b.CreatedMs)
+	case r.createdMS != other.createdMS:
+		return cmp.Compare(r.createdMS, other.createdMS)
 	case a.Namespace != b.Namespace:
 		return cmp.Compare(a.Namespace, b.Namespace)
 	case a.Name != b.Name:

@@ -111,7 +111,7 @@ func (j *Job) leaveLanes() {
 
 // SetRank gives a job its place in line. If that moves it, it is out of its lanes until Offer.
 func (j *Job) SetRank(rank Rank) {
-	if j.Rank.Spec == nil || rank.Compare(&j.Rank) != 0 {
+	if rank.createdMS = rank.Spec.GetCreatedMs(); j.Rank.Spec == nil || rank.Compare(&j.Rank) != 0 {
 		j.leaveLanes()
 		j.Line.jobs.Remove(&j.inLine)
 	}
@@ -126,7 +126,11 @@ func (j *Job) SetStatus(status Status) {
 	if j.inLine.Marks, j.inLine.Size = uint64(status), nil; status&Knocks != 0 {
 		j.inLine.Size = negate(nil, j.Declared)
 	}
-	j.Line.jobs.Fix(&j.inLine)
+	if j.inLine.Linked() {
+		j.inLine.Resize()
+	} else {
+		j.Line.jobs.Insert(&j.inLine)
+	}
 }
 
 // Status is what SetStatus last said.

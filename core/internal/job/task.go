@@ -72,6 +72,9 @@ type Trouble struct {
 	Avoid []string
 }
 
+// Key is the task's id.
+func (t *Task) Key() string { return t.ID }
+
 // Of returns the task that an occupant is.
 func Of(o *cluster.Occupant) *Task { return o.Owner.(*Task) }
 

@@ -50,6 +50,13 @@ func (l *Log[T]) After(revision uint64) iter.Seq2[uint64, *T] {
 	}
 }
 
+// Objects is After without the revisions.
+func (l *Log[T]) Objects(after uint64) iter.Seq[*T] {
+	return func(yield func(*T) bool) {
+		l.After(after)(func(_ uint64, object *T) bool { return yield(object) })
+	}
+}
+
 func firstAfter(revisions []uint64, revision uint64) int {
 	at, found := slices.BinarySearch(revisions, revision)
 	if found {

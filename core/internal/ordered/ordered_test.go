@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"testing"
 )
 
@@ -51,7 +52,6 @@ func TestTreeAgreesWithASortedList(t *testing.T) {
 			it.entry.Resize()
 		default:
 			it.key, in[it] = rng.IntN(50), true
-			it.entry.Lead = LeadOf(string(rune(it.key / 4)))
 			tree.Fix(&it.entry)
 		}
 
@@ -150,5 +150,23 @@ func TestHashTellsOrderAndBoundariesApart(t *testing.T) {
 			t.Errorf("digest %d repeats an earlier one", i)
 		}
 		seen.Add(digest)
+	}
+}
+
+func (a *item) Key() string { return strconv.Itoa(a.id) }
+
+func TestTableKeepsItemsWhoseHashesClash(t *testing.T) {
+	var table Table[*item]
+	items := newItems(3)
+	table.Add(items[0])
+	table.byHash[hashOf("1")] = items[2] // as if the key of item 2 had the hash of item 1's
+	table.Add(items[1])
+	if table.Get("0") != items[0] || table.Get("1") != items[1] || table.Get("3") != nil || table.Len() != 3 {
+		t.Errorf("after adding: %v", table)
+	}
+	table.Remove(items[0])
+	table.Remove(items[1])
+	if table.Get("0") != nil || table.Get("1") != nil || table.Len() != 1 {
+		t.Errorf("after removing: %v", table)
 	}
 }

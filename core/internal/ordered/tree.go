@@ -1,16 +1,12 @@
 // Package ordered holds the containers that the core's speed rests on: a search tree that can skip what is too small,
-// a heap whose items know their place, and a set that can be walked. None depends on chance or on a map's order.
+// a heap whose items know their place, a set that can be walked, and a table that grows cheaply. No result depends on
+// chance or on a map's order.
 package ordered
 
-import (
-	"encoding/binary"
-	"iter"
-)
+import "iter"
 
 // Entry is a value's place in one Tree. Call Tree.Fix after changing its value's order, its Size or its Marks.
 type Entry[T any] struct {
-	// Lead, if the tree's user sets it, orders entries before Less is asked, which saves a visit to the values.
-	Lead                uint64
 	left, right, parent *Entry[T]
 	weight              uint32 // zero while it is in no tree
 
@@ -23,13 +19,6 @@ type Entry[T any] struct {
 	marks uint64
 	most  []int64
 	short [4]int64 // backs most while that is short, which saves a search a cache miss
-}
-
-// LeadOf returns a Lead that agrees with the order of strings.
-func LeadOf(s string) uint64 {
-	var bytes [8]byte
-	copy(bytes[:], s)
-	return binary.BigEndian.Uint64(bytes[:])
 }
 
 // Linked reports whether the entry is in a tree.
@@ -49,22 +38,18 @@ type Tree[T any] struct {
 // Len is the number of entries.
 func (t *Tree[T]) Len() int { return t.len }
 
-func (t *Tree[T]) less(a, b *Entry[T]) bool {
-	return a.Lead < b.Lead || a.Lead == b.Lead && t.Less(a.Value, b.Value)
-}
-
 // Insert adds an entry that is in no tree.
 func (t *Tree[T]) Insert(e *Entry[T]) {
 	t.len++
 	t.inserts++
 	e.weight = uint32(Mix(t.inserts)) | 1
 	link := &t.root
-	if t.last != nil && t.less(t.last, e) { // jobs and names mostly arrive in order
+	if t.last != nil && t.Less(t.last.Value, e.Value) { // jobs and names mostly arrive in order
 		link, e.parent = &t.last.right, t.last
 	}
 	for *link != nil {
 		e.parent = *link
-		if link = &e.parent.right; t.less(e, e.parent) {
+		if link = &e.parent.right; t.Less(e.Value, e.parent.Value) {
 			link = &e.parent.left
 		}
 	}
@@ -116,7 +101,7 @@ func (t *Tree[T]) Remove(e *Entry[T]) {
 func (t *Tree[T]) Fix(e *Entry[T]) {
 	if e.Linked() {
 		before, after := e.previous(), e.next()
-		if (before == nil || t.less(before, e)) && (after == nil || t.less(e, after)) {
+		if (before == nil || t.Less(before.Value, e.Value)) && (after == nil || t.Less(e.Value, after.Value)) {
 			e.summariseUp()
 			return
 		}

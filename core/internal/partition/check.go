@@ -28,7 +28,7 @@ func (p *Partition) Check() error {
 		var ledger resource.Ledger
 		for _, o := range n.Occupants {
 			t := job.Of(o)
-			if ledger[t.Charge].Add(t.Shape.Request, 1); t.State != job.Ghost && (p.tasks[t.ID] != t || t.State == job.Waiting || t.Charge != t.State.Charge()) {
+			if ledger[t.Charge].Add(t.Shape.Request, 1); t.State != job.Ghost && (p.tasks.Get(t.ID) != t || t.State == job.Waiting || t.Charge != t.State.Charge()) {
 				faults = append(faults, fmt.Errorf("task %q is on node %q in state %d with charge %d", t.ID, n.Name, t.State, t.Charge))
 			}
 			switch {
@@ -51,7 +51,7 @@ func (p *Partition) Check() error {
 			differ(n.Ledger[charge], ledger[charge], "a charge", n.Name)
 		}
 	}
-	for j := range p.jobsByID.All() {
+	for j := range p.allJobs() {
 		differ(j.Usage, usage[j], "the usage", j.Name())
 		inRoom.Add(j.OwnRoom(), 1)
 		live, waiting := 0, 0

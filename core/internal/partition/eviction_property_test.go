@@ -129,7 +129,7 @@ func TestEvictionsEndAndEachStartsItsClaimant(t *testing.T) {
 func (w *world) checkNoClaimIsLeft() {
 	p := w.p
 	p.advance(w.nowMS)
-	for j := range p.jobsByID.All() {
+	for j := range p.allJobs() {
 		units := []*job.Unit{j.GangUnit()}
 		for _, g := range j.Groups {
 			units = append(units, &g.Unit)

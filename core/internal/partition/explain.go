@@ -15,7 +15,7 @@ const historyLength = 20
 
 // CheckFeasibility says which nodes would take a waiting task now, quota aside.
 func (p *Partition) CheckFeasibility(r *allotv1.CheckFeasibilityRequest) (*allotv1.CheckFeasibilityResponse, error) {
-	t := p.tasks[r.GetTask()]
+	t := p.tasks.Get(r.GetTask())
 	if t == nil {
 		return nil, fmt.Errorf("task %q: %w", r.GetTask(), ErrNotFound)
 	}
@@ -57,7 +57,7 @@ func (p *Partition) findJob(namespace, name string) (*job.Job, error) {
 	if j := p.jobs[name]; j != nil && (namespace == "" || namespace == j.Spec.GetNamespace()) {
 		return j, nil
 	}
-	if t := p.tasks[name]; t != nil && t.Job != nil {
+	if t := p.tasks.Get(name); t != nil && t.Job != nil {
 		return t.Job, nil
 	}
 	for _, named := range []func(*job.Job) bool{
@@ -67,7 +67,7 @@ func (p *Partition) findJob(namespace, name string) (*job.Job, error) {
 		},
 	} {
 		var found []*job.Job
-		for j := range p.jobsByID.All() {
+		for j := range p.allJobs() {
 			if (namespace == "" || namespace == j.Spec.GetNamespace()) && named(j) {
 				found = append(found, j)
 			}

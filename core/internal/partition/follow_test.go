@@ -67,6 +67,8 @@ func pages[Page interface {
 	}
 }
 
+func byJobID(a, b *allotv1.JobStatus) int { return cmp.Compare(a.GetJob().GetId(), b.GetJob().GetId()) }
+
 // freshLists reads everything, three to a page.
 func freshLists(t failer, p *Partition) *allotv1.WatchResponse {
 	all := &allotv1.WatchResponse{
@@ -84,6 +86,7 @@ func freshLists(t failer, p *Partition) *allotv1.WatchResponse {
 		}).GetDecisions(),
 	}
 	slices.SortFunc(all.GetTasks(), func(a, b *allotv1.TaskStatus) int { return cmp.Compare(a.GetTask().GetId(), b.GetTask().GetId()) })
+	slices.SortFunc(all.GetJobs(), byJobID)
 	slices.Reverse(all.GetDecisions())
 	return all
 }
@@ -160,6 +163,7 @@ func TestAListHasWhatItsFiltersAskForAndNoMore(t *testing.T) {
 			}
 		}
 		waiting, err := w.p.ListJobs(&allotv1.ListJobsRequest{Waiting: true, Queue: top})
+		slices.SortFunc(waiting.GetJobs(), byJobID)
 		want := slices.DeleteFunc(sorted(w.jobs), func(j *testJob) bool { return j.Queue[:2] != top || w.count(j.Id, waitingState) == 0 })
 		if !slices.EqualFunc(waiting.GetJobs(), want, func(got *allotv1.JobStatus, j *testJob) bool {
 			return got.GetJob().GetId() == j.Id && int(got.GetWaitingTasks()) == w.count(j.Id, waitingState) && got.GetWaitingSinceMs() >= j.CreatedMs &&

@@ -7,7 +7,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/allot-scheduler/allot/core/internal/job"
-	"github.com/allot-scheduler/allot/core/internal/ordered"
 	"github.com/allot-scheduler/allot/core/internal/resource"
 	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 )
@@ -34,8 +33,7 @@ func (p *Partition) setJob(spec *allotv1.Job) *allotv1.Rejection {
 		j = job.New()
 		p.describe(j, spec, declared)
 		p.jobs[spec.GetId()] = j
-		j.ByID.Lead = ordered.LeadOf(spec.GetId())
-		p.jobsByID.Insert(&j.ByID)
+		p.journal.jobArrived(j)
 		p.lines.Join(j)
 		p.noteArrival(j)
 	case chargedAlike(j.Spec, spec):
@@ -145,7 +143,7 @@ func (p *Partition) removeJob(j *job.Job) {
 	p.setDeadline(j, never)
 	p.noteDeparture(j)
 	j.Leave()
-	p.jobsByID.Remove(&j.ByID)
+	p.journal.jobArrivals.Remove(j.Arrival)
 	delete(p.jobs, j.Spec.GetId())
 	p.describe(j, nil, nil)
 }

@@ -17,9 +17,10 @@ type records struct {
 	nodes journal.Changes[cluster.Node]
 	jobs  journal.Changes[job.Job]
 	tasks journal.Changes[job.Task]
-	// arrivals has the tasks in an order that never changes, for pages.
-	arrivals  journal.Log[job.Task]
-	decisions decisionLog
+	// These have the tasks and the jobs in an order that never changes, for pages.
+	jobArrivals journal.Log[job.Job]
+	arrivals    journal.Log[job.Task]
+	decisions   decisionLog
 }
 
 func (r *records) next() uint64 {
@@ -45,6 +46,11 @@ func (r *records) job(j *job.Job) {
 	default:
 		r.jobs.Touch(r.next(), j, &j.Stamp)
 	}
+}
+
+func (r *records) jobArrived(j *job.Job) {
+	j.Arrival = r.next()
+	r.jobArrivals.Add(j.Arrival, j)
 }
 
 // moved is called when a job may be in another queue, which shows on its nodes too.

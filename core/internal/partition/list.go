@@ -72,13 +72,13 @@ func (p *Partition) ListNodes(r *allotv1.ListNodesRequest) (*allotv1.ListNodesRe
 	return reply, nil
 }
 
-// ListJobs returns a page of the jobs, by id.
+// ListJobs returns a page of the jobs, in the order of their arrival.
 func (p *Partition) ListJobs(r *allotv1.ListJobsRequest) (*allotv1.ListJobsResponse, error) {
-	if err := p.checkQueue(r.GetQueue()); err != nil {
+	from, err := tokenNumber(r.GetPageToken())
+	if err = cmp.Or(err, p.checkQueue(r.GetQueue())); err != nil {
 		return nil, err
 	}
-	after := p.jobsByID.From(func(j *job.Job) bool { return j.Spec.GetId() > r.GetPageToken() })
-	jobs, last := page(after, pageSize(r), func(j *job.Job) (*allotv1.JobStatus, int) {
+	jobs, last := page(p.journal.jobArrivals.Objects(from), pageSize(r), func(j *job.Job) (*allotv1.JobStatus, int) {
 		if r.GetWaiting() && !j.Is(job.Waits) || !allotv1.QueueUnder(j.Queue.Path, r.GetQueue()) ||
 			!either(r.GetNamespace(), j.Spec.GetNamespace()) || !strings.Contains(j.Spec.GetName(), r.GetNameContains()) ||
 			!calledAny(j.Spec, r.GetNames()) {
@@ -88,7 +88,7 @@ func (p *Partition) ListJobs(r *allotv1.ListJobsRequest) (*allotv1.ListJobsRespo
 	})
 	reply := &allotv1.ListJobsResponse{Revision: p.revision, Jobs: jobs}
 	if last != nil {
-		reply.NextPageToken = last.Spec.GetId()
+		reply.NextPageToken = numberToken(last.Arrival)
 	}
 	return reply, nil
 }
@@ -136,13 +136,7 @@ func (p *Partition) tasksOf(id, node string, after uint64) (iter.Seq[*job.Task],
 	case j != nil && len(j.Tasks) <= fewTasks:
 		few = slices.Clone(j.Tasks)
 	default:
-		return func(yield func(*job.Task) bool) {
-			for _, t := range p.journal.arrivals.After(after) {
-				if !yield(t) {
-					return
-				}
-			}
-		}, nil
+		return p.journal.arrivals.Objects(after), nil
 	}
 	// A hold never arrived, so this leaves it out too.
 	few = slices.DeleteFunc(few, func(t *job.Task) bool { return t.Arrival <= after })
@@ -188,7 +182,7 @@ func (p *Partition) GetJob(r *allotv1.GetJobRequest) (*allotv1.GetJobResponse, e
 
 // GetTask returns one task.
 func (p *Partition) GetTask(r *allotv1.GetTaskRequest) (*allotv1.GetTaskResponse, error) {
-	if t := p.tasks[r.GetId()]; t != nil {
+	if t := p.tasks.Get(r.GetId()); t != nil {
 		return &allotv1.GetTaskResponse{Revision: p.revision, Task: taskStatus(t)}, nil
 	}
 	return nil, fmt.Errorf("task %q: %w", r.GetId(), ErrNotFound)

@@ -8,6 +8,7 @@ import (
 // output is the decisions of the round in progress.
 type output struct {
 	decisions []*allotv1.Decision
+	starts    []Start
 	lastID    uint64
 	// collecting are the jobs whose single binds of this round share a decision.
 	collecting []*job.Job

@@ -5,6 +5,7 @@ package partition
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/allot-scheduler/allot/core/config"
@@ -36,15 +37,14 @@ type Partition struct {
 	revision uint64
 	nowMS    int64
 
-	names    *resource.Names
-	cluster  *cluster.Cluster
-	books    job.Books
-	lines    *job.Lines
-	planner  evict.Planner
-	shapes   map[uint64]*cluster.Shape
-	jobs     map[string]*job.Job
-	jobsByID ordered.Tree[*job.Job]
-	tasks    map[string]*job.Task
+	names   *resource.Names
+	cluster *cluster.Cluster
+	books   job.Books
+	lines   *job.Lines
+	planner evict.Planner
+	shapes  map[uint64]*cluster.Shape
+	jobs    map[string]*job.Job
+	tasks   ordered.Table[*job.Task]
 	// declared is the shim's queues, and redeclared whether the tree has yet to follow a change of them.
 	declared   map[string]*allotv1.Queue
 	redeclared bool
@@ -64,14 +64,13 @@ type Partition struct {
 func New(cfg config.Partition, hello *allotv1.Hello, revision uint64) *Partition {
 	p := &Partition{
 		hello: hello, revision: revision, names: resource.NewNames(hello.GetUnsharedResources()),
-		shapes: map[uint64]*cluster.Shape{}, jobs: map[string]*job.Job{}, tasks: map[string]*job.Task{},
+		shapes: map[uint64]*cluster.Shape{}, jobs: map[string]*job.Job{},
 		declared: map[string]*allotv1.Queue{}, evictions: evictions{evicted: map[string]*evicted{}},
 	}
 	p.journal = records{revision: &p.revision, first: revision}
 	p.cluster = cluster.New(p.names)
 	p.books.Cluster = p.cluster
 	p.planner = evict.Planner{Books: &p.books, Claims: &p.claims, Allowed: map[string]int{}, Evicting: map[string]int{}}
-	p.jobsByID.Less = func(a, b *job.Job) bool { return a.Spec.GetId() < b.Spec.GetId() }
 	p.fresh.tree.Less = func(a, b *cluster.Node) bool { return a.Name < b.Name }
 	p.config = cfg
 	p.buildQueues()
@@ -90,7 +89,7 @@ func (p *Partition) Apply(nowMS int64, fact *allotv1.Fact) (rejection *allotv1.R
 	case *allotv1.Fact_Task:
 		rejection = p.setTask(f.Task)
 	case *allotv1.Fact_TaskGone:
-		p.removeTask(p.tasks[f.TaskGone.GetId()], f.TaskGone.GetEnd())
+		p.removeTask(p.tasks.Get(f.TaskGone.GetId()), f.TaskGone.GetEnd())
 	case *allotv1.Fact_Job:
 		rejection = p.setJob(f.Job)
 	case *allotv1.Fact_JobGone:
@@ -120,6 +119,9 @@ func (p *Partition) Apply(nowMS int64, fact *allotv1.Fact) (rejection *allotv1.R
 	}
 	return rejection
 }
+
+// allJobs yields the jobs in the order of their arrival.
+func (p *Partition) allJobs() iter.Seq[*job.Job] { return p.journal.jobArrivals.Objects(0) }
 
 // advance moves the clock, which never runs backwards.
 func (p *Partition) advance(nowMS int64) { p.nowMS = max(p.nowMS, nowMS) }

@@ -42,7 +42,7 @@ func (p *Partition) buildQueues() {
 	if p.reservation != nil {
 		p.release(p.reservation)
 	}
-	p.rehome(slices.Collect(p.jobsByID.All()), func() {
+	p.rehome(slices.Collect(p.allJobs()), func() {
 		old := p.books.Queues
 		if p.books.Queues = queue.NewTree(p.names, p.config, p.declared); old != nil {
 			old.Release()

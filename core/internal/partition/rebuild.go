@@ -78,7 +78,7 @@ func (c *Copy) rebuild(ctx context.Context) (*Partition, error) {
 	}
 	for _, saved := range all.tasks {
 		if saved.trouble != nil {
-			p.restoreTrouble(p.tasks[saved.fact.GetId()], saved)
+			p.restoreTrouble(p.tasks.Get(saved.fact.GetId()), saved)
 		}
 	}
 	p.restore(c.memory)
@@ -137,7 +137,7 @@ func (p *Partition) restore(m memory) {
 	for _, saved := range m.claims {
 		plan := &evict.Plan{}
 		for i, member := range saved.members {
-			t := p.tasks[member.id]
+			t := p.tasks.Get(member.id)
 			if member.id == "" {
 				missing := p.jobs[saved.job].Placeholders[member.role]
 				t = job.NewGhost(missing.Job, missing.Role, missing.Shape, missing.Labels)
@@ -145,7 +145,7 @@ func (p *Partition) restore(m memory) {
 			plan.Members, plan.Nodes = append(plan.Members, t), append(plan.Nodes, p.cluster.Node(saved.nodes[i]))
 		}
 		for _, id := range saved.awaited {
-			if t := p.tasks[id]; t != nil {
+			if t := p.tasks.Get(id); t != nil {
 				plan.Awaited = append(plan.Awaited, t)
 			}
 		}

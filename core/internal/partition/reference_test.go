@@ -171,7 +171,7 @@ func (w *world) checkNothingIdles() {
 			}
 			shape := w.shapes[t.GetShape()-1]
 			waiting = append(waiting, shape.GetRequest())
-			plain = plain && w.p.tasks[t.GetId()].Trouble == nil && shape.GetWithheld() == "" &&
+			plain = plain && w.p.tasks.Get(t.GetId()).Trouble == nil && shape.GetWithheld() == "" &&
 				len(shape.GetNodeRules())+len(shape.GetTokens())+len(shape.GetAntiAffinity())+len(t.GetLabels()) == 0
 		}
 		if held || !plain || !j.Admitted {

@@ -18,7 +18,7 @@ const (
 
 // refuse undoes a bind or an eviction that did not happen.
 func (p *Partition) refuse(r *allotv1.Refusal) {
-	t := p.tasks[r.GetTask()]
+	t := p.tasks.Get(r.GetTask())
 	if t == nil || t.Job == nil || t.State != job.Binding && t.State != job.Evicting || r.GetDecision() != 0 && r.GetDecision() != t.Decision {
 		return
 	}

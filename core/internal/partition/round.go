@@ -14,9 +14,17 @@ const roundSteps = packing.StepsPerMillisecond
 // Round is what one call of Schedule came to.
 type Round struct {
 	Decisions []*allotv1.Decision
+	// Starts has an entry for each job that the decisions give its first node.
+	Starts []Start
 	// Settled says that nothing more follows from the facts before NextDeadline, which is zero for never.
 	Settled      bool
 	NextDeadline int64
+}
+
+// Start is how long a job of a queue waited.
+type Start struct {
+	Queue    string
+	WaitedMS int64
 }
 
 // agenda is the work that facts and time have left for a round.
@@ -42,6 +50,7 @@ func (p *Partition) Schedule(nowMS int64) (round Round) {
 	if p.cluster.Steps > start {
 		p.revision++
 	}
+	round.Starts, p.starts = p.starts, nil
 	if round.Decisions = p.flush(); round.Settled {
 		round.NextDeadline = p.timers.next()
 	}

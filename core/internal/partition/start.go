@@ -140,6 +140,10 @@ func (p *Partition) bind(j *job.Job, members []*job.Task, gang bool) {
 			}
 		}
 	}
+	if created := j.Spec.GetCreatedMs(); !j.Placed && created > 0 {
+		p.starts = append(p.starts, Start{j.Queue.Path, max(p.nowMS-created, 0)})
+	}
+	j.Placed = true
 	d := p.bindDecision(j, gang)
 	for _, t := range tasks {
 		j.Dequeue(t)

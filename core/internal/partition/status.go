@@ -16,7 +16,7 @@ import (
 func (p *Partition) Status() *allotv1.PartitionStatus {
 	return &allotv1.PartitionStatus{
 		Name: p.config.Name, Revision: p.revision, NowMs: p.nowMS, Evictions: p.books.Queues.Root.Policy.Evictions,
-		Nodes: int64(p.cluster.Len()), Jobs: int64(len(p.jobs)), Tasks: int64(len(p.tasks)),
+		Nodes: int64(p.cluster.Len()), Jobs: int64(len(p.jobs)), Tasks: int64(p.tasks.Len()),
 		Capacity: p.names.Amounts(p.cluster.Capacity), Foreign: p.names.Amounts(p.books.Foreign),
 		Warnings: slices.Clone(p.books.Queues.Warnings),
 	}
@@ -46,9 +46,6 @@ func (p *Partition) Queues() (queues []*allotv1.QueueStatus) {
 	}
 	return queues
 }
-
-// QueueOf is the path of the queue that a known job is in.
-func (p *Partition) QueueOf(id string) string { return p.jobs[id].Queue.Path }
 
 // Effort is counted in looks at an object that is likely not in the processor's cache.
 const (

@@ -21,13 +21,13 @@ var states = [...]job.State{
 }
 
 func (p *Partition) setTask(f *allotv1.Task) *allotv1.Rejection {
-	shape, j, t := p.shapes[f.GetShape()], p.jobs[f.GetJob()], p.tasks[f.GetId()]
+	shape, j, t := p.shapes[f.GetShape()], p.jobs[f.GetJob()], p.tasks.Get(f.GetId())
 	switch {
 	case shape == nil:
 		return reject("task.shape", "shape %d is not known", f.GetShape())
 	case j == nil && f.GetJob() != "":
 		return reject("task.job", "job %q is not known", f.GetJob())
-	case t == nil && len(p.tasks) >= maxTasks:
+	case t == nil && p.tasks.Len() >= maxTasks:
 		return pastLimit("task.id", maxTasks, "tasks")
 	case f.GetNode() != "" && (t == nil || t.Node == nil || t.Shape != shape) && !p.books.Placed.CanAdd(shape.Request):
 		return reject("task.shape", "the partition's tasks would occupy more than the limit of 2^60")
@@ -36,7 +36,8 @@ func (p *Partition) setTask(f *allotv1.Task) *allotv1.Rejection {
 	switch {
 	case t == nil:
 		t = &job.Task{ID: f.GetId()}
-		t.Owner, p.tasks[t.ID] = t, t
+		t.Owner = t
+		p.tasks.Add(t)
 	case t.State == job.Binding && t.Decision != 0 && state == job.Waiting:
 		state, node = job.Binding, t.Node.Name
 	case t.State == job.Evicting && t.Job == j && (state == job.Running || state == job.Binding):
@@ -100,7 +101,9 @@ func (p *Partition) enter(t *job.Task, state job.State, node string) {
 		t.StartedMS = 0
 		t.Job.Enqueue(t)
 	} else {
-		t.StartedMS = cmp.Or(t.StartedMS, p.nowMS)
+		if t.StartedMS = cmp.Or(t.StartedMS, p.nowMS); t.Job != nil {
+			t.Job.Placed = true
+		}
 		p.occupy(t, p.cluster.Node(node), state.Charge())
 	}
 	p.setState(t, state)
@@ -194,7 +197,7 @@ func (p *Partition) removeTask(t *job.Task, end allotv1.TaskEnd) {
 	}
 	p.detach(t)
 	p.setState(t, job.Waiting)
-	delete(p.tasks, t.ID)
+	p.tasks.Remove(t)
 	if end == allotv1.TaskEnd_TASK_END_REJECTED && n != nil && n.Present() {
 		p.restNode(n)
 	}

@@ -220,7 +220,7 @@ func (t *trial) run(ctx context.Context, endMS int64) error {
 // finish has each task that is being bound run, and each that is leaving go.
 func (t *trial) finish(ids []string) {
 	for _, id := range ids {
-		switch task := t.tasks[id]; {
+		switch task := t.tasks.Get(id); {
 		case task == nil:
 		case task.State == job.Binding:
 			fact := taskFact(task)
@@ -266,7 +266,7 @@ func (t *trial) conclude() {
 		t.outcomes[id].Job = t.jobStatus(t.jobs[id])
 		reply.Outcomes = append(reply.Outcomes, t.outcomes[id])
 	}
-	for j := range t.jobsByID.All() {
+	for j := range t.allJobs() {
 		switch {
 		case !j.Is(job.Waits) || t.outcomes[j.Spec.GetId()] != nil:
 		case len(reply.GetWaiting()) < mostWaiting:

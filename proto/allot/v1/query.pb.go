@@ -3523,7 +3523,7 @@ type WhatIfResponse struct {
 	Revision uint64 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
 	// The jobs that were submitted, or of which a task would start, be evicted or be lost, by id. At most 5,000.
 	Outcomes []*Outcome `protobuf:"bytes,2,rep,name=outcomes,proto3" json:"outcomes,omitempty"`
-	// Other jobs that would wait at the end, by id, with their reasons. At most 500.
+	// Other jobs that would wait at the end, with their reasons. At most 500.
 	Waiting []*JobStatus `protobuf:"bytes,3,rep,name=waiting,proto3" json:"waiting,omitempty"`
 	// How many tasks would start.
 	StartedTasks int64 `protobuf:"varint,4,opt,name=started_tasks,json=startedTasks,proto3" json:"started_tasks,omitempty"`

@@ -59,7 +59,7 @@ type QueryServiceClient interface {
 	ListNodes(ctx context.Context, in *ListNodesRequest, opts ...grpc.CallOption) (*ListNodesResponse, error)
 	// Returns one node.
 	GetNode(ctx context.Context, in *GetNodeRequest, opts ...grpc.CallOption) (*GetNodeResponse, error)
-	// Lists a partition's jobs by id.
+	// Lists a partition's jobs, in the order in which the core learnt of them.
 	ListJobs(ctx context.Context, in *ListJobsRequest, opts ...grpc.CallOption) (*ListJobsResponse, error)
 	// Returns one job.
 	GetJob(ctx context.Context, in *GetJobRequest, opts ...grpc.CallOption) (*GetJobResponse, error)
@@ -295,7 +295,7 @@ type QueryServiceServer interface {
 	ListNodes(context.Context, *ListNodesRequest) (*ListNodesResponse, error)
 	// Returns one node.
 	GetNode(context.Context, *GetNodeRequest) (*GetNodeResponse, error)
-	// Lists a partition's jobs by id.
+	// Lists a partition's jobs, in the order in which the core learnt of them.
 	ListJobs(context.Context, *ListJobsRequest) (*ListJobsResponse, error)
 	// Returns one job.
 	GetJob(context.Context, *GetJobRequest) (*GetJobResponse, error)
