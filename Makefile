@@ -42,7 +42,7 @@ dashboard-lint: $(DASHBOARD)/web/node_modules
 CHROMIUM ?= chromium
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 integration: dashboard-test
-dashboard-test: build $(DASHBOARD)/web/node_modules
+dashboard-test: build node-shim $(DASHBOARD)/web/node_modules
 	command -v "$(CHROMIUM)" || { $(AS_ROOT) apt-get update && $(AS_ROOT) apt-get install -y --no-install-recommends chromium fonts-dejavu-core; }
 	cd $(DASHBOARD)/web && ALLOT="$(CURDIR)/bin/allot" CHROMIUM="$$(command -v "$(CHROMIUM)")" npm test -- $(TESTS)
 

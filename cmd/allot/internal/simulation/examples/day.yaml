@@ -39,17 +39,18 @@ jobs:
   - {<<: *vision, name: detect, at: 3m, count: 5, every: 3m, runTime: 55m, minMembers: 8, tasks: [{count: 8, requests: *four}]}
   - {<<: *vision, name: segment, at: 1m, count: 30, every: 11m, runTime: 35m, tasks: [{count: 16, requests: *two}]}
   - {<<: *language, name: ablation, at: 30m, count: 18, every: 16m, runTime: 45m, tasks: [{count: 14, requests: *four}]}
-  - {<<: *vision, name: distill, at: 3h, count: 6, every: 12m, runTime: 50m, minMembers: 4, tasks: [{count: 4, requests: *eight}]}
+  - {<<: *vision, name: distill, at: 2h25m, count: 9, every: 12m, runTime: 50m, minMembers: 4, tasks: [{count: 4, requests: *eight}]}
 
   # Notebooks come all day, and stop at their queue's max.
   - {<<: *sandbox, name: notebook, at: 2m, count: 50, every: 7m, runTime: 40m, tasks: [{requests: *four}]}
   - {<<: *sandbox, name: workshop, at: 2h, count: 7, every: 2m, runTime: 30m, minMembers: 4, tasks: [{count: 4, requests: *two}]}
 
   # Production takes its guarantee back, in gangs. The first ones stay within a rack.
-  - {<<: *production, name: ranker, at: 35m, count: 3, every: 12m, runTime: 90m, minMembers: 8, topologyRequired: rack, tasks: [{count: 8, requests: *eight}]}
-  - {<<: *production, name: refresh, at: 3h20m, count: 8, every: 22m, runTime: 66m, minMembers: 6, tasks: [{count: 6, requests: *eight}]}
+  - {<<: *production, name: ranker, at: 25m, count: 3, every: 12m, runTime: 90m, minMembers: 8, topologyRequired: rack, tasks: [{count: 8, requests: *eight}]}
+  - {<<: *production, name: refresh, at: 2h58m, count: 9, every: 22m, runTime: 66m, minMembers: 6, tasks: [{count: 6, requests: *eight}]}
 
   # Analytics gets its guarantee, and its fair part of the rest.
+  - {<<: *analytics, name: nightly, runTime: 40m, tasks: [{count: 64, requests: *one}]}
   - {<<: *analytics, name: embed, at: 1h20m, count: 6, every: 10m, runTime: 35m, tasks: [{count: 40, requests: *one}]}
   - {<<: *analytics, name: reindex, at: 3h50m, count: 6, every: 15m, runTime: 35m, tasks: [{count: 32, requests: *one}]}
 

@@ -40,7 +40,7 @@ export function Nodes(scene: Scene) {
       {partition.nodes === 0 ? (
         <Empty title="No nodes">They appear when a shim reports them.</Empty>
       ) : (
-        map && <Picture {...scene} map={map} />
+        !!map?.groups.length && <Picture {...scene} map={map} />
       )}
     </Panel>
   );

@@ -58,7 +58,7 @@ export function condition({ value: state, failure }: Polled<State>, asked: strin
         stale: !!state.partition.shim,
         title: "No shim is connected, so nothing is scheduled.",
         advice: state.partition.shim
-          ? `This is what ${state.partition.shim} last said.`
+          ? `This is what the last one, “${state.partition.shim}”, left.`
           : "Start one with “allot kube”, or see Allot at work with no cluster: “allot sim --dashboard”.",
       };
   }

@@ -1,9 +1,10 @@
+import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { createServer, get } from "node:http";
 import type { AddressInfo } from "node:net";
 import { expect } from "@playwright/test";
-import { anyPort, expectAccessible, panel, test } from "./rig";
+import { anyPort, expectAccessible, panel, pixels, test } from "./rig";
 
 test("an empty core says what to do, and the page outlasts the core", async ({ page, allot }) => {
   const core = await allot("core", ...anyPort, "--http", "");
@@ -36,6 +37,25 @@ test("an empty core says what to do, and the page outlasts the core", async ({ p
 
   writeFileSync(config, "apiVersion: allot.dev/v1\npartitons: []\n");
   await expect(page.getByRole("status")).toContainText(/refused its configuration file.*partitons/);
+});
+
+test("it follows a live shim, and says when the shim is gone", async ({ page, allot }) => {
+  const core = await allot("core", ...anyPort, "--http", "");
+  await page.goto((await allot("dashboard", "--core", core.address, ...anyPort)).link);
+  const program = `${import.meta.dirname}/../../../../../../shim/node/build/main.js`;
+  const shim = spawn("node", [program, "--core", core.address, "--partition", "default", "--cpu", "2"]);
+  try {
+    await expect(page.getByText("Live", { exact: true })).toBeVisible();
+    await expect(page.getByRole("button", { name: /cpu/ })).toContainText("0 of 2");
+    shim.stdin.write(`${JSON.stringify({ name: "nap", tasks: 3, command: ["sleep", "600"] })}\n`);
+    await expect(page.getByRole("button", { name: /cpu/ })).toContainText("2 of 2");
+    // The clock and the chart go on while nothing happens.
+    await expect(panel(page, "Waiting").getByRole("option")).toContainText(/nap.*([3-9]|\d\d)s.*1 task/);
+    await expect.poll(() => pixels(panel(page, "Over time").locator("canvas"), "--queue-0")).toBeGreaterThan(0);
+  } finally {
+    shim.kill("SIGINT");
+  }
+  await expect(page.getByRole("status")).toContainText(/No shim is connected.*what the last one/);
 });
 
 test("a dashboard that holds credentials needs its key, and no other host name reaches it", async ({ page, allot }) => {

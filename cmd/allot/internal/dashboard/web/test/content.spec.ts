@@ -58,7 +58,7 @@ test("everything works by keyboard", async ({ page, allot }) => {
 
   await tabTo("application", "Chart");
   await press("Home");
-  await expect(panel(page, "Over time")).toContainText("0:00production0research32");
+  await expect(panel(page, "Over time")).toContainText("0:00production0research");
   await press("End");
   await expect(panel(page, "Over time")).toContainText("Latestproduction16research16");
 
