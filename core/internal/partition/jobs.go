@@ -31,6 +31,7 @@ func (p *Partition) setJob(spec *allotv1.Job) *allotv1.Rejection {
 	switch {
 	case j == nil:
 		j = job.New()
+		j.ToldAdmitted = spec.GetAdmitted()
 		p.describe(j, spec, declared)
 		p.jobs[spec.GetId()] = j
 		p.journal.jobArrived(j)

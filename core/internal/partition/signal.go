@@ -89,7 +89,7 @@ func (p *Partition) yieldOverdue(yield bool) int64 {
 		due := j.SignalMS + j.Queue.Policy.ProgressTimeout.Milliseconds()
 		if first = min(first, due); yield && due <= p.nowMS {
 			p.withdrawSignal(j)
-			j.Yielded, p.yielded = true, append(p.yielded, j)
+			j.Yielded, p.yielding, p.yielded = true, true, append(p.yielded, j)
 		}
 	}
 	p.sweepWanted = p.sweepWanted || yield

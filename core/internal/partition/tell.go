@@ -20,6 +20,8 @@ type reports struct {
 	// signalling are the jobs that hold headroom, and yielded those that have lost their place, the first to do so first.
 	signalling ordered.Set[*job.Job]
 	yielded    []*job.Job
+	// yielding says that no sweep has yet offered their headroom to others.
+	yielding bool
 }
 
 // sweep is how far one has come.
@@ -46,8 +48,8 @@ func (p *Partition) tellNext() bool {
 			p.untold.Remove(line)
 			continue
 		}
-		if j.SetStatus(j.Status() &^ job.Untold); j.Yielded {
-			p.sweepWanted = true
+		if j.SetStatus(j.Status() &^ job.Untold); j.Yielded && p.yielding {
+			p.sweepWanted, p.sweepPace = true, pace{}
 		} else {
 			p.tell(j)
 		}
@@ -76,7 +78,7 @@ func (p *Partition) sweepNext() bool {
 		}
 		s.yielded = s.yielded[1:]
 	default:
-		*s = sweep{}
+		*s, p.yielding = sweep{}, p.yielding && p.sweepWanted
 		p.rest(&p.sweepPace)
 	}
 	return true
