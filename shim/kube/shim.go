@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -30,7 +31,6 @@ import (
 	"github.com/allot-scheduler/allot/internal/volcano"
 	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 	"github.com/allot-scheduler/allot/shim"
-	"github.com/allot-scheduler/allot/shim/kube/internal/translate"
 	"github.com/allot-scheduler/allot/shim/kube/internal/volume"
 	"github.com/allot-scheduler/allot/shim/kube/internal/workload"
 )
@@ -114,6 +114,8 @@ func New(opts Options) (*Shim, error) {
 	config.UserAgent = "allot/" + release.Version()
 	// The number of writers bounds the load, and the API server's own fairness does the rest.
 	config.QPS = -1
+	// Compression costs the API server the time in which it would bind.
+	config.DisableCompression = true
 	if opts.Shadow {
 		opts.LeaseNamespace = ""
 		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return readOnly{next} })
@@ -131,7 +133,7 @@ func New(opts Options) (*Shim, error) {
 		client:    client,
 		tenure:    tenure,
 		api:       api{client.CoreV1().RESTClient()},
-		informers: informers.NewSharedInformerFactoryWithOptions(client, 0, informers.WithTransform(translate.Trim)),
+		informers: informers.NewSharedInformerFactoryWithOptions(client, 0, informers.WithTransform((&siblings{seed: maphash.MakeSeed()}).trim)),
 		binds:     newBindQueue(),
 		chores:    newChores(),
 		refreshes: rate.NewLimiter(refreshesPerSecond, refreshBurst),
