@@ -14,6 +14,7 @@ linters:
     depguard:
       rules:
         all:
+          files: ["$all", "!**/integration/controlplane/**"]
           deny:
             - {pkg: k8s.io/kubernetes, desc: it would break go install}
         core:

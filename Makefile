@@ -72,6 +72,16 @@ bench-core:
 	go test -run 'SmallGangs|PlantedGangs' -bench 'Topology|BlockedGang' -v ./core/internal/partition -small 10000 -planted 200
 	go test -run GPUs -v ./core/internal/cluster -fills 50
 
+# The module that builds the control plane also holds the comparison with kube-scheduler's filters.
+.PHONY: differential lint-differential
+integration: differential
+differential:
+	go test -C integration/controlplane -count=1 ./differential
+
+lint: lint-differential
+lint-differential: $(LINT_TOOLS)
+	cd integration/controlplane && $(LINT_TOOLS)/golangci-lint run ./...
+
 generate: bin/proto
 	$(BUF) format --write proto
 	$(BUF) generate
