@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -105,6 +106,8 @@ func (f simFlags) load(args []string) ([]simulation.File, error) {
 }
 
 func playAll(ctx context.Context, files []simulation.File, stderr io.Writer) ([]*sim.Report, error) {
+	// A run makes garbage far faster than its heap grows, so a little memory buys much time.
+	defer debug.SetGCPercent(debug.SetGCPercent(400))
 	progress := newSimProgress(stderr, len(files))
 	defer progress.clear()
 	reports := make([]*sim.Report, len(files))

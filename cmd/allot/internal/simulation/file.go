@@ -124,7 +124,28 @@ func Parse(name string, data []byte) (File, error) {
 	if err != nil {
 		return File{}, err
 	}
-	return File{&written.Scenario, partition}, checkQueues(written.Scenario.Jobs, partition)
+	if err := checkQueues(written.Scenario.Jobs, partition); err != nil {
+		return File{}, err
+	}
+	return File{withoutPositions(written.Scenario), partition}, nil
+}
+
+// withoutPositions lets go of the parsed file, which for a large scenario is most of the heap.
+func withoutPositions(s sim.Scenario) *sim.Scenario {
+	s.Position = yamlfile.Position{}
+	for i := range s.Nodes {
+		s.Nodes[i].Position = s.Position
+	}
+	for i := range s.Pools {
+		s.Pools[i].Position = s.Position
+	}
+	for i := range s.Jobs {
+		s.Jobs[i].Position = s.Position
+		for k := range s.Jobs[i].Tasks {
+			s.Jobs[i].Tasks[k].Position = s.Position
+		}
+	}
+	return &s
 }
 
 // checkQueues refuses a job that would wait for ever for its queue. Within one file, that is a slip of the pen.
