@@ -17,7 +17,7 @@ var structs = []reflect.Type{
 
 func main() {
 	fmt.Println("// Code generated from view/view.go, which has the comments. DO NOT EDIT.")
-	for i := 0; i < len(structs); i++ {
+	for i := 0; i < len(structs); i++ { //nolint:intrange // The list grows meanwhile.
 		fmt.Printf("\nexport interface %s {\n", structs[i].Name())
 		for field := range structs[i].Fields() {
 			key, optional := strings.CutSuffix(field.Tag.Get("json"), ",omitempty")
