@@ -28,25 +28,35 @@ func (c *Cluster) Census(a *Ask) (census Census) {
 	var nearest *Node
 	var lacks resource.Vector
 	least := math.Inf(1)
-	for n := range c.byName.All() {
-		c.Steps += 2
+	// Neighbours mostly miss alike, so a run of them is counted at once.
+	var words [2]string
+	var run int32
+	for _, n := range c.slots {
+		if n == nil {
+			continue
+		}
+		c.Steps++
 		miss := c.Check(a, n)
 		if miss == NoMiss {
 			census.Feasible = append(census.Feasible, n.Name)
 			continue
 		}
-		counts[c.describe(a, n, miss)]++
-		if miss != MissRoom {
+		if next := c.describe(a, n, miss); next != words {
+			counts[words], words, run = counts[words]+run, next, 0
+		}
+		if run++; miss != MissRoom {
 			continue
 		}
-		if part := shortfall(&lacks, request, n).PartOf(request); part < least {
+		if part := shortfall(&lacks, request, n).PartOf(request); part < least || part == least && n.Name < nearest.Name {
 			nearest, least = n, part
 		}
 		if census.Hold == nil {
 			census.Hold = holdInTheWay(request, n)
 		}
 	}
-	if nearest != nil {
+	counts[words] += run
+	delete(counts, [2]string{})
+	if slices.Sort(census.Feasible); nearest != nil {
 		census.NearestMiss = &allotv1.NearestMiss{Node: nearest.Name, Lacks: c.Names.Amounts(shortfall(&lacks, request, nearest))}
 	}
 	for words, count := range counts {

@@ -96,9 +96,10 @@ func (s *search) rule(victim *job.Job, amount resource.Vector) (allotv1.Eviction
 }
 
 // starvedBy reports whether the claimant's long wait has been for this victim. Otherwise a gang that has just started
-// from a reservation would be evicted at once by the work that the reservation kept waiting.
+// from a reservation would be evicted at once by the work that the reservation kept waiting. Each eviction doubles
+// the time that a victim is given, so that a long gang finishes beside a neighbour that keeps submitting.
 func (s *search) starvedBy(victim *job.Job) bool {
-	return s.reached(victim.RunsSinceMS() + s.job.Queue.Policy.StarvationDelay.Milliseconds())
+	return s.reached(victim.RunsSinceMS() + s.job.Queue.Policy.StarvationDelay.Milliseconds()<<min(victim.Evictions, 16))
 }
 
 // reached reports whether a time has come, and if not, notes it as one at which to try again.

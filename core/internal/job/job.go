@@ -86,6 +86,8 @@ type Progress struct {
 	// ReserveMS is the earliest time at which it may reserve again, and Lapses how many reservations it has lost.
 	ReserveMS int64
 	Lapses    int32
+	// Evictions counts the times that it has been evicted from, between which the world has changed.
+	Evictions int32
 	// Claims counts those that hold room for it.
 	Claims int32
 	// Bind collects its single binds of one round into one decision.

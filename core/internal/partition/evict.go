@@ -91,12 +91,14 @@ func (p *Partition) noteEvicted(j *job.Job) {
 		e.world = p.world
 		e.times++
 	}
+	j.Evictions = int32(e.times)
 	e.untilMS = p.nowMS + doubled(evictedRestMS, e.times, longestEvictedRestMS)
 	p.timers.set(e, e.untilMS, p.stir)
 }
 
 func (p *Partition) noteArrival(j *job.Job) {
 	if e := p.evicted[j.Spec.GetId()]; e != nil {
+		j.Evictions = int32(e.times)
 		p.timers.set(e, e.untilMS, p.stir)
 	} else {
 		p.world++

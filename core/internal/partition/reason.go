@@ -11,7 +11,7 @@ import (
 
 const (
 	// A count over more than manyNodes is used again for censusLifeMS, since a backlog has many jobs and few shapes.
-	manyNodes, censusLifeMS = 200, 5000
+	manyNodes, censusLifeMS = 200, 60_000
 )
 
 // censuses are recent counts of what the nodes have against a task.
@@ -81,7 +81,7 @@ func (p *Partition) nodeBlockers(g *job.Group, stuck bool, recent *censuses) []*
 		blockers[0].Kind = allotv1.BlockerKind_BLOCKER_KIND_NO_SUITABLE_NODE
 	}
 	if census.Hold != nil {
-		if holder := job.Of(census.Hold).Job; holder != j {
+		if holder := job.Of(census.Hold).Job; holder != j && census.Hold.Node != nil {
 			blockers = append(blockers, behind(holder))
 		}
 	}

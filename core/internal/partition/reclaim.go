@@ -115,14 +115,17 @@ func (p *Partition) claimantIn(lane *job.Lane) *job.Unit {
 	return nil
 }
 
-// plan returns the evictions that would start a unit, or nil. Reserved room can be part of a plan, but not all of it.
+// plan returns the evictions that would start a unit, or nil. Reserved room is open to a claimant, but makes none.
 func (p *Partition) plan(u *job.Unit) (plan *evict.Plan, obstacles evict.Obstacles) {
 	j := u.Job
 	request := evict.Request{Members: p.members(u), NowMS: p.nowMS, Starved: p.nowMS >= starvedMS(j), Within: p.pastReservation}
 	plan, obstacles = p.planner.Plan(request)
 	if c := p.reservation; plan != nil && len(plan.Victims) == 0 && c != nil && c.Job != j && !p.outranks(j, job.Total(plan.Members)) {
+		// A claimant that could evict elsewhere takes the idle room instead, which loses no work.
 		request.Within = func(search func()) { search() }
-		return p.planner.Plan(request)
+		if elsewhere, obstacles := p.planner.Plan(request); elsewhere == nil || len(elsewhere.Victims) == 0 {
+			return elsewhere, obstacles
+		}
 	}
 	return plan, obstacles
 }
