@@ -98,7 +98,9 @@ func (b *bench) expectHeard(want ...string) {
 	b.heard = nil
 }
 
-func (b *bench) submit(job string, tasks ...string) {
+// submit states the job "j" and its waiting tasks.
+func (b *bench) submit(tasks ...string) {
+	const job = "j"
 	b.SetJob(&allotv1.Job{Id: job})
 	for _, id := range tasks {
 		b.SetTask(&allotv1.Task{Id: id, Job: job, State: waiting}, cpu(1))

@@ -12,7 +12,7 @@ import (
 
 func TestABindStaysInFlightAcrossSessionsUntilItIsAnswered(t *testing.T) {
 	b := newBench(t, Options{})
-	b.submit("j", "a", "b", "c")
+	b.submit("a", "b", "c")
 	b.facts()
 	b.decide(bind(1, false, "a", "b", "c"))
 	b.SetTask(&allotv1.Task{Id: "a", Job: "j", State: waiting, Name: "stale"}, cpu(1))
@@ -29,7 +29,7 @@ func TestABindStaysInFlightAcrossSessionsUntilItIsAnswered(t *testing.T) {
 
 func TestARefusalBeforeTheSnapshotLeavesOnlyAWaitingTask(t *testing.T) {
 	b := newBench(t, Options{})
-	b.submit("j", "a")
+	b.submit("a")
 	b.facts()
 	b.decide(bind(1, false, "a"))
 	b.reconnect()
@@ -39,7 +39,7 @@ func TestARefusalBeforeTheSnapshotLeavesOnlyAWaitingTask(t *testing.T) {
 
 func TestAnEvictionStaysInFlightAcrossSessions(t *testing.T) {
 	b := newBench(t, Options{})
-	b.submit("j")
+	b.submit()
 	b.SetTask(placed("j", "a", running), cpu(1))
 	b.SetTask(placed("j", "b", running), cpu(1))
 	b.SetTask(placed("j", "c", terminating), cpu(1))
@@ -54,7 +54,7 @@ func TestAnEvictionStaysInFlightAcrossSessions(t *testing.T) {
 
 func TestADecisionIsActedOnOnceAndOnlyForWhatExists(t *testing.T) {
 	b := newBench(t, Options{})
-	b.submit("j", "a", "b", "c")
+	b.submit("a", "b", "c")
 	b.facts()
 	b.DeleteTask("b", 0)
 	admit := func(id uint64, job string) *allotv1.Decision {
@@ -66,7 +66,7 @@ func TestADecisionIsActedOnOnceAndOnlyForWhatExists(t *testing.T) {
 
 func TestAGangThatLostAMemberIsRefusedWhole(t *testing.T) {
 	b := newBench(t, Options{})
-	b.submit("j", "a", "b")
+	b.submit("a", "b")
 	b.facts()
 	b.DeleteTask("b", 0)
 	b.decide(bind(1, true, "a", "b"))
@@ -78,7 +78,7 @@ func TestAGangThatLostAMemberIsRefusedWhole(t *testing.T) {
 
 func TestARefusalIsKeptWithinTheProtocolsLimits(t *testing.T) {
 	b := newBench(t, Options{})
-	b.submit("j", "a")
+	b.submit("a")
 	b.facts()
 	b.decide(bind(1, false, "a"))
 	b.RefuseBind("a", Refusal{Message: "\xff" + strings.Repeat("é", 9000), RetryAfter: 1000 * time.Hour})
@@ -91,7 +91,7 @@ func TestARefusalIsKeptWithinTheProtocolsLimits(t *testing.T) {
 func TestWaitingNamesTheShapeAndTheTasksThatWait(t *testing.T) {
 	var got []Waiting
 	b := newBench(t, Options{Waiting: func(w Waiting) { got = append(got, w) }})
-	b.submit("j", "a", "b", "c")
+	b.submit("a", "b", "c")
 	b.SetTask(&allotv1.Task{Id: "large", Job: "j", State: waiting}, cpu(2))
 	shape := b.facts()[1].GetShape().GetId()
 	wait := func(id uint64, job string, shape uint64) *allotv1.Decision {
@@ -114,7 +114,7 @@ func (b *bench) reject(indexes ...uint32) {
 
 func TestARejectedShapeSurfacesOnItsTasks(t *testing.T) {
 	b := newBench(t, Options{})
-	b.submit("j", "a", "b")
+	b.submit("a", "b")
 	b.expect("job j", "shape", "task a j TASK_STATE_WAITING", "task b j TASK_STATE_WAITING")
 	b.reject(3, 2, 1, 77)
 	b.expectHeard("task a field 1", "task b field 1")
@@ -122,7 +122,7 @@ func TestARejectedShapeSurfacesOnItsTasks(t *testing.T) {
 
 func TestTheTasksOfARejectedJobTakeTheirRoomAndReturnWithIt(t *testing.T) {
 	b := newBench(t, Options{})
-	b.submit("j", "a")
+	b.submit("a")
 	b.SetTask(placed("j", "b", running), cpu(1))
 	b.facts()
 	b.reject(0, 2, 3)
@@ -134,7 +134,7 @@ func TestTheTasksOfARejectedJobTakeTheirRoomAndReturnWithIt(t *testing.T) {
 
 func TestARejectionThatCrossesItsCorrectionLosesNoTask(t *testing.T) {
 	b := newBench(t, Options{})
-	b.submit("j", "a")
+	b.submit("a")
 	b.facts()
 	b.SetJob(&allotv1.Job{Id: "j", Name: "mended"})
 	b.reject(0, 2)

@@ -169,7 +169,7 @@ func TestChangesCoalesceAndDeletionsSurvive(t *testing.T) {
 
 func TestASuccessIsCountedBeforeItsTaskIsGone(t *testing.T) {
 	b := newBench(t, Options{})
-	b.submit("j", "a", "b")
+	b.submit("a", "b")
 	b.facts()
 	b.SetTask(placed("j", "a", running), cpu(1))
 	b.SetJob(&allotv1.Job{Id: "j", Succeeded: 1})
