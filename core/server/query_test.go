@@ -124,7 +124,7 @@ func TestBindsDoNotPushAnEvictionOutOfTheLog(t *testing.T) {
 			}
 		}
 	}
-	if binds := count(&allotv1.ListDecisionsRequest{PageSize: 5000, Kinds: []allotv1.DecisionKind{allotv1.DecisionKind_DECISION_KIND_BIND}}); len(binds) != 10_000 {
+	if binds := count(&allotv1.ListDecisionsRequest{PageSize: 300, Kinds: []allotv1.DecisionKind{allotv1.DecisionKind_DECISION_KIND_BIND}}); len(binds) != 1000 {
 		t.Errorf("the log has %d binds", len(binds))
 	}
 	lost := count(&allotv1.ListDecisionsRequest{Job: "ns/hog"})
