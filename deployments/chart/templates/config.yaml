@@ -2,6 +2,8 @@
 {{- if not (kindIs "string" $file) }}
 {{- $file = merge (dict) $file (dict "apiVersion" "allot.dev/v1") | toYaml }}
 {{- end }}
+{{- /* A file saved on Windows would be stored as one line of escapes. */}}
+{{- $file = trimPrefix "\ufeff" $file | replace "\r\n" "\n" }}
 {{- /* Any other fault is for the check below to find, with the core's own code. */}}
 {{- $partitions := (fromYaml $file).partitions }}
 {{- if kindIs "slice" $partitions }}
