@@ -35,11 +35,8 @@ func openWatch(t *testing.T, core ct.Core, request *allotv1.WatchRequest) func()
 	return func() (*allotv1.WatchResponse, error) { return allotv1.NextMoment(stream.Recv) }
 }
 
-func until(next func() (*allotv1.WatchResponse, error), reached func(*allotv1.WatchResponse) bool) *allotv1.WatchResponse {
-	for {
-		if m := must(next()); reached(m) {
-			return m
-		}
+func until(next func() (*allotv1.WatchResponse, error), reached func(*allotv1.WatchResponse) bool) {
+	for !reached(must(next())) {
 	}
 }
 
