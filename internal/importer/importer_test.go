@@ -103,7 +103,8 @@ func TestBadInputNamesItsCause(t *testing.T) {
 		"Queue a is in the input twice":              volcanoQueue("a", "") + volcanoQueue("a", ""),
 		`did you mean "capability"`:                  volcanoQueue("a", "spec: {capabilty: {cpu: 1}}"),
 		"Queue q16: spec.parent: queues nest deeper": deep,
-		"does it belong under spec":                  volcanoQueue("a", "capability: {cpu: 1}"),
+		"metadata.spec: no such key":                 volcanoQueue("a, spec: {capability: {cpu: 1}}", ""),
+		"2: capability: no such key":                 volcanoQueue("a", "capability: {cpu: 1}"),
 		`there is no queue "gone"`:                   volcanoQueue("a", "spec: {parent: gone}"),
 		"in.yaml:2: max.cpu: 1 is less than the 2 that the queues below": volcanoQueue("a", "spec: {capability: {cpu: 1}}") +
 			volcanoQueue("b", "spec: {parent: a, deserved: {cpu: 2}}"),

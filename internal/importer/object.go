@@ -40,14 +40,22 @@ func (o *object) is(group, kind string) bool {
 	return own == group && o.kind == kind
 }
 
-// spec decodes the object's spec. A key beside it is refused, since a limit that is indented too little lands there.
+// spec decodes the object's spec.
 func (o *object) spec(into any) error {
-	for _, key := range slices.Sorted(maps.Keys(o.keys)) {
-		if !slices.Contains([]string{"apiVersion", "kind", "metadata", "spec", "status"}, key) {
-			return o.keys[key].Errorf("a %s has no such key at its top; does it belong under spec?", o.kind)
+	return cmp.Or(onlyKeys(o.keys, "apiVersion kind metadata spec status"), o.keys["spec"].Decode(into))
+}
+
+const metadataKeys = "name generateName namespace labels annotations uid resourceVersion generation creationTimestamp " +
+	"deletionTimestamp deletionGracePeriodSeconds ownerReferences finalizers managedFields selfLink"
+
+// onlyKeys guards the parts of an object that are not decoded, since a limit with the wrong indentation lands there.
+func onlyKeys(keys map[string]yamlfile.Value, valid string) error {
+	for _, key := range slices.Sorted(maps.Keys(keys)) {
+		if !slices.Contains(strings.Fields(valid), key) {
+			return keys[key].Errorf("no such key belongs here; check its spelling and indentation")
 		}
 	}
-	return o.keys["spec"].Decode(into)
+	return nil
 }
 
 // take marks the objects of one kind as read and returns them. Each must have a name of its own.
@@ -111,7 +119,7 @@ func readObject(value yamlfile.Value) (o *object, err error) {
 	if o.metadata, err = o.keys["metadata"].Keys(); err != nil {
 		return nil, err
 	}
-	err = cmp.Or(o.keys["apiVersion"].Decode(&o.apiVersion), o.keys["kind"].Decode(&o.kind),
+	err = cmp.Or(onlyKeys(o.metadata, metadataKeys), o.keys["apiVersion"].Decode(&o.apiVersion), o.keys["kind"].Decode(&o.kind),
 		o.metadata["name"].Decode(&o.name), o.metadata["namespace"].Decode(&o.namespace))
 	_, partitioned := o.keys["partitions"]
 	_, entries := o.keys[bareQueues]
