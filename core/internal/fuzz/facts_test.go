@@ -144,6 +144,7 @@ func seedScripts() (scripts []script) {
 }
 
 // FuzzFacts holds a partition to its invariants, to settling, and to deciding the same twice, whatever a shim says.
+// Run it with -fuzzminimizetime 1x, or shrinking each long script takes all the time.
 func FuzzFacts(f *testing.F) {
 	for _, s := range seedScripts() {
 		f.Add([]byte(s))
