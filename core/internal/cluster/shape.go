@@ -93,6 +93,17 @@ func (c *Cluster) NewShape(spec *allotv1.Shape) (*Shape, error) {
 	return s, nil
 }
 
+// SamePool reports whether two shapes look for the same nodes: by the same rules, and for the same kinds of resource
+// beyond those that every node has.
+func (s *Shape) SamePool(other *Shape) bool {
+	for i := resource.Memory + 1; i < max(len(s.Request), len(other.Request)); i++ {
+		if s.Request.At(i) > 0 != (other.Request.At(i) > 0) {
+			return false
+		}
+	}
+	return s.filter == other.filter
+}
+
 // Retain takes one more reference.
 func (s *Shape) Retain() *Shape {
 	s.refs++

@@ -25,7 +25,7 @@ const (
 // returns the cheapest of the first few plans. Any other job has one attempt.
 func (s *search) overCells(placeMembers func(job.Cell) bool) (best *Plan) {
 	if s.job.Required == nil || s.kinds[0].Ask.Within[0] != nil {
-		best, _ = s.attempt(placeMembers, job.Cell{})
+		best, _ = s.improve(placeMembers, job.Cell{})
 		return best
 	}
 	missing := map[*cluster.Domain]float64{}
@@ -43,7 +43,7 @@ func (s *search) overCells(placeMembers func(job.Cell) bool) (best *Plan) {
 	var cheapest []*bundle
 	found := 0
 	for _, d := range domains {
-		plan, bundles := s.attempt(placeMembers, job.Cell{d})
+		plan, bundles := s.improve(placeMembers, job.Cell{d})
 		if plan == nil {
 			continue
 		}
@@ -57,15 +57,24 @@ func (s *search) overCells(placeMembers func(job.Cell) bool) (best *Plan) {
 	return best
 }
 
-// nodeByNode gives each member free room if there is any, and else the node on which making room costs least.
+// nodeByNode gives each member room that the plan has freed already, else free room, and else the node on which making room costs least.
 func (s *search) nodeByNode(cell job.Cell) bool {
 	for i := range s.kinds {
 		ask := s.kinds[i].In(cell)
 		useless := map[*cluster.Node]bool{}
+		var freed []*cluster.Node
+		for _, b := range s.taken {
+			freed = append(freed, b.nodes...)
+		}
 		nodes := s.candidates(&ask, useless)
 		for _, member := range s.kinds[i].Tasks {
-			n := s.cluster.Best(&ask)
-			if n == nil {
+			for len(freed) > 0 && s.cluster.Check(&ask, freed[0]) != cluster.NoMiss {
+				freed = freed[1:]
+			}
+			var n *cluster.Node
+			if len(freed) > 0 {
+				n = freed[0]
+			} else if n = s.cluster.Best(&ask); n == nil {
 				n = s.cheapestNode(&ask, nodes, useless)
 			}
 			if n == nil {

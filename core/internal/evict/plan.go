@@ -16,19 +16,21 @@ const wholesaleLimit = 2048
 
 // run tries each way to a plan until one leads to one.
 func (s *search) run() *Plan {
-	if plan := s.overCells(s.nodeByNode); plan != nil {
-		return plan
+	quotaFirst := func(cell job.Cell) bool {
+		if !s.relieve(nil) {
+			return false
+		}
+		s.measure(s.total)
+		return s.nodeByNode(cell)
 	}
-	// Preemption for quota lowers the claimant's share, and so may give it a right to reclaim nodes.
-	if _, _, short := s.shortage(nil); short && !s.patient {
-		plan := s.overCells(func(cell job.Cell) bool {
-			if !s.relieve(nil) {
-				return false
-			}
-			s.measure(s.total)
-			return s.nodeByNode(cell)
-		})
-		if plan != nil {
+	ways := []func(job.Cell) bool{s.nodeByNode}
+	if _, _, short := s.shortage(nil); short && s.patient {
+		ways[0] = quotaFirst // the tasks that free the quota free room too, so no other need stand idle
+	} else if short {
+		ways = append(ways, quotaFirst) // preemption for quota lowers the share, and may give a right to reclaim nodes
+	}
+	for _, way := range ways {
+		if plan := s.overCells(way); plan != nil {
 			return plan
 		}
 	}
@@ -37,6 +39,29 @@ func (s *search) run() *Plan {
 		return plan
 	}
 	return nil
+}
+
+// improve is attempt, with a second try when a whole job goes beside other victims: its room may do for more members.
+func (s *search) improve(placeMembers func(job.Cell) bool, cell job.Cell) (*Plan, []*bundle) {
+	plan, bundles := s.attempt(placeMembers, cell)
+	wholes := slices.DeleteFunc(slices.Clone(bundles), func(b *bundle) bool { return b.harm() == 0 })
+	if len(wholes) == 0 || len(bundles) == 1 || len(s.Members) == 1 {
+		return plan, bundles
+	}
+	slices.SortStableFunc(wholes, func(a, b *bundle) int { return len(b.tasks) - len(a.tasks) })
+	other, fewer := s.attempt(func(cell job.Cell) bool {
+		for _, whole := range wholes {
+			if b := s.bundleOf(whole.tasks[0]); b != nil && s.permits(b) {
+				s.take(b)
+				s.taken = append(s.taken, b)
+			}
+		}
+		return placeMembers(cell)
+	}, cell)
+	if other != nil && len(other.Victims) < len(plan.Victims) {
+		return other, fewer
+	}
+	return plan, bundles
 }
 
 // attempt makes a plan of one way to place the members, and leaves the books as they were.

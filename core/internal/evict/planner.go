@@ -75,7 +75,9 @@ type Obstacles struct {
 
 // Reset forgets what was worked out about victims and shares. Between two calls, plans overlook tasks that start.
 func (p *Planner) Reset() {
-	p.stocks, p.highest = map[*queue.Queue]*stock{}, map[*queue.Queue][2]donor{}
+	if p.stocks == nil || len(p.stocks)+len(p.highest) > 0 {
+		p.stocks, p.highest = map[*queue.Queue]*stock{}, map[*queue.Queue][2]donor{}
+	}
 }
 
 // Plan returns a complete plan of evictions that the rules allow, with no victim that it can do without, or nil.

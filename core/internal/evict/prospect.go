@@ -1,6 +1,8 @@
 package evict
 
 import (
+	"slices"
+
 	"github.com/allot-scheduler/allot/core/internal/job"
 	"github.com/allot-scheduler/allot/core/internal/queue"
 	"github.com/allot-scheduler/allot/core/internal/resource"
@@ -118,18 +120,25 @@ func (p *Planner) Takeable(j *job.Job, ask resource.Vector, under *queue.Queue) 
 	for lower := range j.Line.Jobs(job.Runs, func(other *job.Job) bool { return other.Rank.Priority < j.Rank.Priority }) {
 		if p.Books.Cluster.Steps++; !lower.Stalled || lower.Admission != job.Oversize {
 			takeable.Add(lower.Usage, 1)
-			takeable.Add(lower.Promise, 1)
+			if under.Parent == nil { // an oversize job's promise takes quota, and no room
+				takeable.Add(lower.OwnRoom(), 1)
+			} else {
+				takeable.Add(lower.Promise, 1)
+			}
 		}
 	}
 	tree := p.Books.Queues
 	for q := j.Queue; q != under && j.Queue.Reclaims(); q = q.Parent {
-		wanted := q.Ledger.Total()
-		wanted.Add(q.Promised, 1)
-		wanted.Add(ask, 1)
+		wanted := slices.Clone(ask)
+		for _, other := range p.Books.Promised.Items {
+			if p.Books.Cluster.Steps++; other.Queue.Under(q) {
+				wanted.Add(other.OwnRoom(), 1)
+			}
+		}
 		after := tree.Share(q, ask, wanted, 1)
 		for _, other := range q.Parent.Children {
 			p.Books.Cluster.Steps++
-			if other == q || other.RunningTasks == 0 || !other.Policy.Reclaimable {
+			if other == q || other.RunningTasks == 0 {
 				continue
 			}
 			keep := 0.0 // the part of its surplus that the other queue may keep
@@ -144,8 +153,19 @@ func (p *Planner) Takeable(j *job.Job, ask resource.Vector, under *queue.Queue) 
 			for i := range surplus {
 				surplus[i] -= int64(keep * float64(surplus[i]) * (1 - 1e-12))
 			}
+			surplus.Lower(reclaimable(other))
 			takeable.Add(surplus, 1)
 		}
 	}
 	return takeable
+}
+
+// reclaimable is what runs in the leaves under a queue that may be reclaimed from.
+func reclaimable(under *queue.Queue) (sum resource.Vector) {
+	for q := range under.All() {
+		if q.Leaf() && q.Policy.Reclaimable {
+			sum.Add(q.Ledger[resource.Live], 1)
+		}
+	}
+	return sum
 }

@@ -1,6 +1,7 @@
 package evict
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/allot-scheduler/allot/core/internal/job"
@@ -139,18 +140,29 @@ func (s *search) shield(b *bundle) Veto {
 		if minRunTime > 0 && !s.reached(t.StartedMS+minRunTime) {
 			return VetoYoung
 		}
-		for _, id := range t.Budgets {
-			if draws == nil {
-				draws = map[string]int{}
-			}
-			draws[id]++
-			if allowed, known := s.Allowed[id]; known && s.Evicting[id]+s.drawn[id]+draws[id] > allowed {
-				s.obstacles.pinned(b.job.Queue, id)
-				return VetoBudget
-			}
+		if len(t.Budgets) == 0 {
+			continue
+		}
+		if draws == nil {
+			draws = maps.Clone(s.drawn)
+		}
+		if id := s.Draw(t, draws); id != "" {
+			s.obstacles.pinned(b.job.Queue, id)
+			return VetoBudget
 		}
 	}
 	return 0
+}
+
+// Draw counts a task's eviction into those that are drawn on budgets, and returns one that does not allow it, or "".
+func (p *Planner) Draw(t *job.Task, drawn map[string]int) string {
+	for _, id := range t.Budgets {
+		drawn[id]++
+		if allowed, known := p.Allowed[id]; known && p.Evicting[id]+drawn[id] > allowed {
+			return id
+		}
+	}
+	return ""
 }
 
 func (o *Obstacles) pinned(leaf *queue.Queue, budget string) {

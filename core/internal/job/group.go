@@ -20,6 +20,8 @@ type Group struct {
 	// Told is what the shim last heard about it, and Cause a digest of that with no number that drifts.
 	Told  *allotv1.Waiting
 	Cause ordered.Hash
+	// Behind is the job that it was told that room is kept for.
+	Behind *Job
 
 	first, last *Task
 	at          int

@@ -74,6 +74,11 @@ type Job struct {
 type Progress struct {
 	// WaitingMS is since when it has waited, and StartedMS when it last started a task.
 	WaitingMS, StartedMS int64
+	// MostLive is the most live tasks that it has had during this wait, and GainedMS when it first had them.
+	MostLive int
+	GainedMS int64
+	// TurnMS is when it was last admitted or, if it has passed its place on, when it may ask again.
+	TurnMS int64
 	// Peak is the most of its declared minimum that it has used, and GrewMS when it last came nearer to that minimum.
 	Peak   float64
 	GrewMS int64
@@ -105,6 +110,8 @@ type Progress struct {
 	Met, Answered bool
 	// Lapsed has lost its promise for want of progress or by eviction. Stalled has also had tasks waiting all that time.
 	Lapsed, Stalled bool
+	// Overdue has long waited for the quota to be admitted.
+	Overdue bool
 	// Yielded has asked for nodes in vain, and has only the headroom that other signals leave.
 	Yielded bool
 	// Relaxed is a soft gang that has given up on starting whole.

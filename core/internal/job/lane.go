@@ -65,8 +65,10 @@ type Lane struct {
 	Turn Turn
 	// Attempts counts the searches in a row that gave up. Zero after a failure means that the unit does not fit.
 	Attempts int
-	// ReserveMS is when a reservation, which was found not to help it, is next considered.
+	// ReserveMS is when a reservation, which was found not to help it, is next considered, and Declines how often
+	// that has been found.
 	ReserveMS int64
+	Declines  int
 
 	key       laneKey
 	sleep     Sleep

@@ -10,14 +10,18 @@ import (
 	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 )
 
-// closeLooks is how many of a line's refused jobs a pass weighs with what they could evict. Those behind them are
-// admitted only into what is free, which the line's index can tell without a look at each.
+// closeLooks is how many of a line's refused jobs a pass looks at one by one. Behind them it asks the line's index
+// for the next that could be admitted.
 const closeLooks = 8
 
 // admissions is what admission keeps beside the books.
 type admissions struct {
 	// oversize are the jobs that were admitted beyond the room, those that have stalled included.
 	oversize ordered.Set[*job.Job]
+	// promotable are those of them that have yet to see what has come free, in fair order.
+	promotable []*job.Job
+	// overdue are the lines that may have an overdue job.
+	overdue ordered.Set[*job.Line]
 }
 
 // reviewAdmission lets in a job that nothing could keep out, and ends the admission of one that is done. It reports
@@ -40,7 +44,7 @@ func (p *Partition) reviewAdmission(j *job.Job) (knocks bool) {
 	case j.Live > 0 || j.Spec.GetAdmitted() && !j.Resumed && open(j) && !largerThanQueue(j):
 		p.urgent.push(func() { p.resume(j) })
 	default:
-		return open(j) && !largerThanQueue(j)
+		return open(j) && !largerThanQueue(j) && j.TurnMS <= p.nowMS && p.gangAboveMax(j) == nil
 	}
 	return false
 }
@@ -59,6 +63,7 @@ func largerThanQueue(j *job.Job) bool {
 
 func (p *Partition) admit(j *job.Job, admission job.Admission) {
 	p.books.Admit(j, admission, admission != job.Admitted)
+	j.TurnMS = p.nowMS
 	j.Resumed, j.GrewMS, j.Peak, j.Met, j.Answered, j.Lapsed = true, p.nowMS, 0, false, false, false
 	if admission != job.Admitted {
 		p.oversize.Put(j, admission == job.Oversize)
@@ -108,9 +113,14 @@ func (p *Partition) reopen(line *job.Line) {
 	}
 }
 
-// admitNext judges the next job in fair order, and reports whether there was one.
-func (p *Partition) admitNext() bool {
-	var j *job.Job
+// nextToAdmit returns the next job in fair order whose admission is to be judged, or nil.
+func (p *Partition) nextToAdmit() (j *job.Job) {
+	for len(p.promotable) > 0 {
+		if p.promotable[0].Admission == job.Oversize {
+			return p.promotable[0]
+		}
+		p.promotable = p.promotable[1:]
+	}
 	leaf := p.books.Queues.Order(queue.Admitting).Next(func(leaf *queue.Queue) (resource.Vector, bool) {
 		if line := p.lines.Of(leaf); line != nil && leaf.Full() == nil {
 			if j = p.nextKnocking(line); j != nil {
@@ -120,25 +130,43 @@ func (p *Partition) admitNext() bool {
 		return nil, false
 	})
 	if leaf == nil {
-		return false
+		return nil
 	}
-	if admission, _ := p.judge(j); admission != job.Unadmitted {
+	return j
+}
+
+// consider judges the job that nextToAdmit has returned.
+func (p *Partition) consider(j *job.Job) {
+	if j.Admission == job.Oversize {
+		p.promotable = p.promotable[1:]
+		p.promote(j)
+	} else if admission, _ := p.judge(j); admission != job.Unadmitted {
 		p.admit(j, admission)
 	} else {
 		j.Line.Admitting = j.Rank
 		j.Line.Refused++
 	}
-	return true
 }
 
 func (p *Partition) nextKnocking(line *job.Line) *job.Job {
-	if line.Refused < closeLooks {
-		return line.Next(job.Knocks, line.Admitting)
+	next := line.Next(job.Knocks, line.Admitting)
+	if line.Refused < closeLooks || next == nil {
+		return next
 	}
-	room := p.room(nil)
+	if !p.reclaiming {
+		p.planner.Reset()
+	}
+	leaf, room := line.Queue, p.room(nil)
+	preempts, most := p.planner.Preempts(line, next.Rank.Priority), p.takeable(next, nil, p.books.Queues.Root)
+	roomier := slices.Clone(room)
+	roomier.Add(most, 1)
 	return line.NextWithin(job.Knocks, line.Admitting, func(need resource.Vector) bool {
 		p.cluster.Steps += 4
-		return line.Queue.Admits(need, nil) && p.overdueBefore(line, need) == nil && (room.Holds(need) || p.turnIsFree(need))
+		slack, room := resource.Vector(nil), room
+		if preempts || p.planner.Might(leaf, need) {
+			slack, room = most, roomier
+		}
+		return leaf.Admits(need, slack) && p.overdueBefore(next, need) == nil && (room.Holds(need) || p.turnIsFree(need))
 	})
 }
 
@@ -154,14 +182,23 @@ func (p *Partition) judge(j *job.Job) (admission job.Admission, blockers []*allo
 	if declares(j) {
 		unused = j.Unused()
 	}
-	for excess := range j.Queue.Excesses(unused, nil) {
+	if b := p.gangAboveMax(j); b != nil {
+		return job.Unadmitted, append(blockers, b)
+	}
+	var passed resource.Vector
+	for _, c := range p.reservations {
+		if c.Job.Queue == j.Queue && p.passes(j, unused, c) {
+			passed.Add(c.Total, 1)
+		}
+	}
+	for excess := range j.Queue.Excesses(unused, passed) {
 		i := excess.Resource
 		if j.Declared[i] > excess.Amount || excess.Used+unused[i]-excess.Amount > p.takeable(j, unused, excess.Queue).At(i) {
 			blockers = append(blockers, p.quotaBlocker(excess, unused[i]))
 		}
 	}
-	if first := p.overdueBefore(j.Line, unused); len(blockers) == 0 && first != nil && first != j {
-		blockers = append(blockers, &allotv1.Blocker{Kind: allotv1.BlockerKind_BLOCKER_KIND_BEHIND_JOB, Names: []string{first.Name()}})
+	if first := p.overdueBefore(j, unused); len(blockers) == 0 && first != nil {
+		blockers = append(blockers, behind(first))
 	}
 	switch {
 	case len(blockers) > 0:
@@ -179,103 +216,4 @@ func (p *Partition) judge(j *job.Job) (admission job.Admission, blockers []*allo
 		Kind: allotv1.BlockerKind_BLOCKER_KIND_AWAITING_TURN, Resource: p.names.Name(i), Limit: max(room.At(i), 0), Asked: unused[i],
 		Names: jobNames(p.oversize.Items, (*job.Job).Promising),
 	}}
-}
-
-// overdueBefore returns the line's first unadmitted job if it has long lacked quota in a resource of need. Smaller jobs
-// then stop passing it.
-func (p *Partition) overdueBefore(line *job.Line, need resource.Vector) *job.Job {
-	first := line.Next(job.Knocks, job.Rank{})
-	if first == nil || p.nowMS < first.WaitingMS+line.Queue.Policy.ReservationDelay.Milliseconds() {
-		return nil
-	}
-	for excess := range line.Queue.Excesses(first.Declared, nil) {
-		if need.At(excess.Resource) > 0 {
-			return first
-		}
-	}
-	return nil
-}
-
-// room is the free capacity that is promised to nobody. For a newcomer it also leaves out what an oversize job has long
-// waited for and the cluster could give it, or smaller jobs would pass that one for ever.
-func (p *Partition) room(asker *job.Job) resource.Vector {
-	room := slices.Clone(p.cluster.Free)
-	if room.Add(p.books.InRoom, -1); asker != nil && asker.Admission != job.Unadmitted {
-		return room
-	}
-	for _, j := range p.oversize.Items {
-		if j.Promising() && p.nowMS >= j.GrewMS+j.Queue.Policy.ReservationDelay.Milliseconds() && p.cluster.Capacity.Holds(j.Declared) {
-			room.Add(j.Promise, -1)
-		}
-	}
-	return room
-}
-
-func (p *Partition) fitsRoom(j *job.Job, unused resource.Vector) bool {
-	room := p.room(j)
-	if !room.Holds(unused) {
-		room.Add(p.takeable(j, unused, p.books.Queues.Root), 1)
-	}
-	return room.Holds(unused)
-}
-
-// takeable is what a job could evict under a queue, so that admission never keeps out what eviction would let in.
-func (p *Partition) takeable(j *job.Job, ask resource.Vector, under *queue.Queue) resource.Vector {
-	if !p.mayEvict(j) || p.evictionMode(j.Queue) != allotv1.EvictionMode_EVICTION_MODE_ON {
-		return nil
-	}
-	return p.planner.Takeable(j, ask, under)
-}
-
-// turnIsFree reports whether one more job may be admitted beyond the room: one at a time, and two more for each that
-// the cluster has grown for, or as many as fit a stated ceiling.
-func (p *Partition) turnIsFree(need resource.Vector) bool {
-	root := p.books.Queues.Root
-	if !root.Promised.CanAdd(need) {
-		return false
-	}
-	turns := 1
-	for _, j := range p.oversize.Items {
-		if j.Promising() && j.Answered {
-			turns++
-		} else if j.Promising() {
-			turns--
-		}
-	}
-	if turns > 0 || len(p.config.Ceiling) == 0 {
-		return turns > 0
-	}
-	wanted := root.Ledger.Total(resource.Live, resource.Held)
-	wanted.Add(root.Promised, 1)
-	wanted.Add(p.books.Foreign, 1)
-	for i, amount := range need {
-		if ceiling, stated := p.config.Ceiling[p.names.Name(i)]; stated && amount > 0 && wanted.At(i)+amount > ceiling {
-			return false
-		}
-	}
-	return true
-}
-
-// promote keeps room for the oversize jobs that now fit it, which frees their turn. One that has stalled must also
-// have tasks that some node would take.
-func (p *Partition) promote() {
-	jobs := slices.Clone(p.oversize.Items)
-	slices.SortStableFunc(jobs, func(a, b *job.Job) int { return compareBy(p.before, a, b) })
-	for _, j := range jobs {
-		p.cluster.Steps += 16
-		usable := j.Promising() || slices.ContainsFunc(j.Groups, func(g *job.Group) bool { return !p.hopeless([]*job.Task{g.First()}) })
-		if unused := j.Unused(); usable && (j.Promising() || j.Queue.Admits(unused, nil)) && p.fitsRoom(j, unused) {
-			p.admit(j, job.InRoom)
-		}
-	}
-}
-
-func compareBy[T comparable](before func(a, b T) bool, a, b T) int {
-	switch {
-	case a == b:
-		return 0
-	case before(a, b):
-		return -1
-	}
-	return 1
 }

@@ -13,8 +13,8 @@ import (
 // holds is the room that is kept for tasks that cannot have it yet.
 type holds struct {
 	claims ordered.Set[*job.Claim]
-	// reservation is the one of the claims that evicts nobody, and reservedQuota whether the last such waited for quota.
-	reservation   *job.Claim
+	// reservations are the claims that evict nobody, and reservedQuota whether the last to be made waited for quota.
+	reservations  []*job.Claim
 	reservedQuota bool
 	// usualRunMS is a running mean of how long tasks take.
 	usualRunMS int64
@@ -39,7 +39,7 @@ func (p *Partition) claim(plan *evict.Plan, reservation bool) *job.Claim {
 		p.occupy(hold, c.Nodes[i], holdCharge(c))
 	}
 	if p.claims.Add(c); reservation {
-		p.reservation = c
+		p.reservations = append(p.reservations, c)
 	}
 	j.Claims++
 	p.touch(j)
@@ -79,9 +79,10 @@ func (p *Partition) release(c *job.Claim) {
 		c.Job.Requeue(member, func() { member.Claim = nil })
 	}
 	if p.claims.Remove(c); c.Reservation {
-		p.reservation = nil
+		p.reservations = slices.DeleteFunc(p.reservations, func(other *job.Claim) bool { return other == c })
 	}
 	c.Job.Claims--
+	p.sweepAll = p.sweepAll || p.toldBehind
 	p.timers.cancel(c)
 	p.touch(c.Job)
 }
@@ -94,14 +95,17 @@ func (p *Partition) releaseClaims(j *job.Job) {
 	}
 }
 
-// without runs work with a claim's holds off the nodes.
-func (p *Partition) without(c *job.Claim, work func()) {
-	for _, hold := range c.Holds {
-		p.books.Move(hold, nil, 0)
+// without runs work with some claims' holds off the nodes.
+func (p *Partition) without(claims []*job.Claim, work func()) {
+	for _, c := range claims {
+		for _, hold := range c.Holds {
+			p.books.Move(hold, nil, 0)
+		}
 	}
-	if work(); p.claims.Has(c) {
-		for i, hold := range c.Holds {
-			p.books.Move(hold, c.Nodes[i], holdCharge(c))
+	work()
+	for _, c := range claims {
+		for i := 0; i < len(c.Holds) && p.claims.Has(c); i++ {
+			p.books.Move(c.Holds[i], c.Nodes[i], holdCharge(c))
 			p.fresh.measure(c.Nodes[i])
 		}
 	}
@@ -118,6 +122,8 @@ func (p *Partition) wakeClaim(c *job.Claim) {
 		p.time(c)
 	}
 	switch {
+	case c.Reservation && p.overdueBefore(c.Job, c.Total) != nil:
+		p.urgent.push(func() { p.release(c) })
 	case !c.Reservation && slices.ContainsFunc(c.Awaited, (*job.Task).Live): // an eviction was refused
 		p.urgent.push(func() {
 			if !p.redeem(c) {
@@ -137,14 +143,11 @@ func (p *Partition) wakeClaim(c *job.Claim) {
 
 // redeem starts a claim's members, where they are held or wherever room is free now, and reports whether the claim has ended.
 func (p *Partition) redeem(c *job.Claim) bool {
-	if p.claims.Has(c) {
-		p.pastReservation(func() {
-			if c.Reservation {
-				p.startAt(c.Members, c.Nodes, 0)
-			} else {
-				p.without(c, func() { p.startAt(c.Members, c.Nodes, 0) })
-			}
-		})
+	if lifted := []*job.Claim{c}; p.claims.Has(c) {
+		if !c.Reservation {
+			lifted = append(lifted, p.reservations...)
+		}
+		p.without(lifted, func() { p.startAt(c.Members, c.Nodes, 0) })
 	}
 	return !p.claims.Has(c)
 }

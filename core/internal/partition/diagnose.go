@@ -3,6 +3,7 @@ package partition
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/allot-scheduler/allot/core/internal/cluster"
 	"github.com/allot-scheduler/allot/core/internal/job"
@@ -14,6 +15,9 @@ import (
 	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 )
 
+// reservedDetail marks a max whose headroom is reserved for another job.
+const reservedDetail = "reserved"
+
 // fewNames is how many jobs, victims or queues a blocker names.
 const fewNames = 8
 
@@ -24,9 +28,11 @@ type wait struct {
 	groups   []*job.Group
 	blockers []*allotv1.Blocker
 	// stuck is a group that only the nodes keep waiting, if there is one, and hopeless whether empty ones would too.
-	stuck       *job.Group
-	hopeless    bool
-	wantsNodes  int
+	stuck      *job.Group
+	hopeless   bool
+	wantsNodes int
+	// behind is a job whose hold is in the way, once reason has found one.
+	behind      *job.Job
 	nominations []*allotv1.Assignment
 }
 
@@ -173,12 +179,15 @@ func (p *Partition) diagnoseGroup(d *diagnosis, w *wait, g *job.Group, jobBlocke
 func (p *Partition) unitBlockers(members []*job.Task) (blockers []*allotv1.Blocker, stuck bool) {
 	j, total := members[0].Job, job.Total(members)
 	own := j.Promise
-	if c := p.reservation; c != nil && c.Job == j {
+	if c := p.reservationOf(j); c != nil {
 		own = slices.Clone(own)
 		own.Add(c.Total, 1)
 	}
 	for excess := range j.Queue.Excesses(total, own) {
 		blockers = append(blockers, p.quotaBlocker(excess, total[excess.Resource]))
+	}
+	if first := p.overdueBefore(j, total); len(blockers) == 0 && first != nil {
+		blockers = append(blockers, behind(first))
 	}
 	if len(blockers) > 0 {
 		return blockers, false
@@ -204,9 +213,18 @@ func (p *Partition) quotaBlocker(excess queue.Excess, asked int64) *allotv1.Bloc
 	if asked > excess.Amount {
 		kind = allotv1.BlockerKind_BLOCKER_KIND_LARGER_THAN_QUEUE
 	}
-	return &allotv1.Blocker{
+	b := &allotv1.Blocker{
 		Kind: kind, Queue: excess.Queue.Path, Resource: p.names.Name(excess.Resource), Limit: excess.Amount, Used: excess.Used, Asked: asked,
 	}
+	// A reservation is for room that is in use, so it is counted only where it makes the difference.
+	ledger, i := &excess.Queue.Ledger, excess.Resource
+	inUse := ledger[resource.Live].At(i) + max(ledger[resource.Leaving].At(i), ledger[resource.Held].At(i))
+	if unreserved := min(inUse+excess.Queue.Promised.At(i), excess.Used); unreserved+asked > excess.Amount {
+		b.Used = unreserved
+	} else {
+		b.Detail = reservedDetail
+	}
+	return b
 }
 
 func resting(g *job.Group) bool { return g.First().Resting() }
@@ -272,6 +290,8 @@ func (w *wait) cause() (h ordered.Hash) {
 			h = h.Int(int64(b.GetKind())).Text(b.GetQueue()).Text(b.GetResource()).Text(b.GetDetail())
 		}
 		switch b.GetKind() {
+		case allotv1.BlockerKind_BLOCKER_KIND_AWAITING_TURN, allotv1.BlockerKind_BLOCKER_KIND_ROOM_PROMISED, allotv1.BlockerKind_BLOCKER_KIND_BEHIND_JOB:
+			h = h.Text(strings.Join(b.GetNames()[:min(len(b.GetNames()), 1)], ""))
 		case allotv1.BlockerKind_BLOCKER_KIND_GANG_INCOMPLETE:
 			h = h.Int(b.GetLimit()).Int(b.GetUsed())
 		case allotv1.BlockerKind_BLOCKER_KIND_LARGER_THAN_QUEUE, allotv1.BlockerKind_BLOCKER_KIND_QUEUE_MAX, allotv1.BlockerKind_BLOCKER_KIND_QUEUE_MAX_JOBS:

@@ -28,6 +28,9 @@ type evicted struct {
 	world   uint64
 	times   int
 	untilMS int64
+	// victims is how many tasks this world has taken from it. If all refuse, it goes back to the earlier one.
+	victims      int
+	earlierWorld uint64
 }
 
 // evictionMode is the leaf's, but at most a report to a shim that cannot evict.
@@ -88,12 +91,25 @@ func (p *Partition) noteEvicted(j *job.Job) {
 		p.evicted[j.Spec.GetId()] = e
 	}
 	if e.world != p.world {
-		e.world = p.world
+		e.earlierWorld, e.world, e.victims = e.world, p.world, 0
 		e.times++
 	}
+	e.victims++
 	j.Evictions = int32(e.times)
 	e.untilMS = p.nowMS + doubled(evictedRestMS, e.times, longestEvictedRestMS)
 	p.timers.set(e, e.untilMS, p.stir)
+}
+
+// noteSpared undoes noteEvicted for a task whose eviction was refused.
+func (p *Partition) noteSpared(j *job.Job) {
+	e := p.evicted[j.Spec.GetId()]
+	if e == nil {
+		return
+	}
+	if e.victims--; e.victims == 0 {
+		e.world, e.times, e.untilMS = e.earlierWorld, e.times-1, p.nowMS
+		j.Evictions = int32(e.times)
+	}
 }
 
 func (p *Partition) noteArrival(j *job.Job) {

@@ -130,14 +130,19 @@ func (p *Partition) whyNoEviction(j *job.Job) []string {
 	case j.Admission == job.Unadmitted && j.Declared != nil && open(j):
 		return []string{"What it could preempt or reclaim is counted, and is not enough to admit it."}
 	case u == nil:
-		return []string{"It could not start even with room, so nothing is evicted for it."}
+		return []string{"It waits for something other than room, so nothing is evicted for it."}
 	}
 	if !p.reclaiming {
 		defer p.planner.Reset()
 	}
 	plan, obstacles := p.plan(u)
 	if plan == nil {
-		return vetoSentences(j, obstacles)
+		sentences := vetoSentences(obstacles)
+		if p.nowMS < starvedMS(j) && obstacles.Vetoes&uint16(evict.VetoUnfair) != 0 {
+			sentences = append(sentences, fmt.Sprintf("Once it has waited %s it may evict more than is fairer, if it stays within its part.",
+				duration(j.Queue.Policy.StarvationDelay)))
+		}
+		return sentences
 	}
 	text := fmt.Sprintf("Evicting %s would start it", counted(int64(len(plan.Victims)), "task"))
 	if mode == allotv1.EvictionMode_EVICTION_MODE_REPORT {
@@ -146,7 +151,7 @@ func (p *Partition) whyNoEviction(j *job.Job) []string {
 	return []string{fmt.Sprintf("%s, and follows once it has waited %s.", text, duration(j.Queue.Policy.ReclaimDelay))}
 }
 
-func vetoSentences(j *job.Job, obstacles evict.Obstacles) (sentences []string) {
+func vetoSentences(obstacles evict.Obstacles) (sentences []string) {
 	var budgets []string
 	for _, ids := range obstacles.Budgets {
 		budgets = append(budgets, ids...)
@@ -160,8 +165,7 @@ func vetoSentences(j *job.Job, obstacles evict.Obstacles) (sentences []string) {
 		{evict.VetoAutomatic, "Its queue is automatic, and only declared queues reclaim from others."},
 		{evict.VetoUnreclaimable, "Some queues are set not to be reclaimed from."},
 		{evict.VetoGuaranteed, "Work within another queue's guarantee is never reclaimed."},
-		{evict.VetoUnfair, fmt.Sprintf("Taking enough from other queues would not make the shares fairer. After %s it may evict a larger gang, if it stays within its part.",
-			duration(j.Queue.Policy.StarvationDelay))},
+		{evict.VetoUnfair, "Taking enough from other queues would not make the shares fairer."},
 		{evict.VetoYoung, "Some tasks have not had their queue's minimum run time."},
 		{evict.VetoBudget, "Disruption budgets allow no more evictions: " + strings.Join(slices.Compact(budgets), ", ") + "."},
 		{evict.VetoProtected, "Some tasks are never evicted, are still being bound, or have just refused an eviction."},

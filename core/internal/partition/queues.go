@@ -39,8 +39,8 @@ func (p *Partition) declareQueue(path string, spec *allotv1.Queue) *allotv1.Reje
 func (p *Partition) buildQueues() {
 	p.redeclared = false
 	p.cluster.SetSpread(p.config.Spread)
-	if p.reservation != nil {
-		p.release(p.reservation)
+	for len(p.reservations) > 0 {
+		p.release(p.reservations[0])
 	}
 	p.rehome(slices.Collect(p.allJobs()), func() {
 		old := p.books.Queues
@@ -53,6 +53,6 @@ func (p *Partition) buildQueues() {
 	p.planner.Lines = p.lines
 	p.planner.Reset()
 	p.reclaiming, p.pinned = false, nil
-	p.untold, p.sweep = ordered.Set[*job.Line]{}, sweep{}
+	p.untold, p.overdue, p.sweep = ordered.Set[*job.Line]{}, ordered.Set[*job.Line]{}, sweep{}
 	p.world++
 }

@@ -34,14 +34,12 @@ func (p *Partition) reason(j *job.Job, w *wait, recent *censuses) *allotv1.Reaso
 		g = w.groups[at]
 	}
 	if g != nil {
-		blockers = append(blockers, p.nodeBlockers(g, w.stuck != nil, recent)...)
+		blockers = append(blockers, p.nodeBlockers(w, g, recent)...)
 	}
-	if c := p.reservation; c != nil && c.Job == j && g != nil {
+	if c := p.reservationOf(j); c != nil && g != nil {
 		b := &allotv1.Blocker{Kind: allotv1.BlockerKind_BLOCKER_KIND_RESERVING}
 		nameAwaited(b, c)
 		blockers = append(blockers, b)
-	} else if c != nil && g != nil && c.Job.Queue == j.Queue && !hasKind(blockers, allotv1.BlockerKind_BLOCKER_KIND_BEHIND_JOB) {
-		blockers = append(blockers, behind(c.Job))
 	}
 	slices.SortStableFunc(blockers, func(a, b *allotv1.Blocker) int { return cmp.Compare(a.GetKind(), b.GetKind()) })
 	return &allotv1.Reason{Message: sentence(blockers), Blockers: blockers}
@@ -55,10 +53,10 @@ func behind(j *job.Job) *allotv1.Blocker {
 	return &allotv1.Blocker{Kind: allotv1.BlockerKind_BLOCKER_KIND_BEHIND_JOB, Names: []string{j.Name()}}
 }
 
-func (p *Partition) nodeBlockers(g *job.Group, stuck bool, recent *censuses) []*allotv1.Blocker {
+func (p *Partition) nodeBlockers(w *wait, g *job.Group, recent *censuses) []*allotv1.Blocker {
 	j, t := g.Unit.Job, g.First()
 	if gang := j.GangUnit(); p.hasNode(t) {
-		if gang == nil || !stuck {
+		if gang == nil || w.stuck == nil {
 			return nil
 		}
 		b := &allotv1.Blocker{
@@ -82,7 +80,7 @@ func (p *Partition) nodeBlockers(g *job.Group, stuck bool, recent *censuses) []*
 	}
 	if census.Hold != nil {
 		if holder := job.Of(census.Hold).Job; holder != j && census.Hold.Node != nil {
-			blockers = append(blockers, behind(holder))
+			blockers, w.behind = append(blockers, behind(holder)), holder
 		}
 	}
 	return blockers

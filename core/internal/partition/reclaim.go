@@ -36,7 +36,7 @@ func (p *Partition) reclaimNext() bool {
 		return nil, false
 	})
 	if leaf == nil {
-		p.chooseReservation()
+		p.chooseReservations()
 	} else if lane := u.Lane; !p.evictFor(u) {
 		lane.Line.Reclaiming = lane.Turn
 	}
@@ -118,9 +118,10 @@ func (p *Partition) claimantIn(lane *job.Lane) *job.Unit {
 // plan returns the evictions that would start a unit, or nil. Reserved room is open to a claimant, but makes none.
 func (p *Partition) plan(u *job.Unit) (plan *evict.Plan, obstacles evict.Obstacles) {
 	j := u.Job
-	request := evict.Request{Members: p.members(u), NowMS: p.nowMS, Starved: p.nowMS >= starvedMS(j), Within: p.pastReservation}
+	request := evict.Request{Members: p.members(u), NowMS: p.nowMS, Starved: p.nowMS >= starvedMS(j), Within: p.pastReservations}
 	plan, obstacles = p.planner.Plan(request)
-	if c := p.reservation; plan != nil && len(plan.Victims) == 0 && c != nil && c.Job != j && !p.outranks(j, job.Total(plan.Members)) {
+	if plan != nil && len(plan.Victims) == 0 &&
+		slices.ContainsFunc(p.reservations, func(c *job.Claim) bool { return c.Job != j && !p.outranks(j, job.Total(plan.Members), c) }) {
 		// A claimant that could evict elsewhere takes the idle room instead, which loses no work.
 		request.Within = func(search func()) { search() }
 		if elsewhere, obstacles := p.planner.Plan(request); elsewhere == nil || len(elsewhere.Victims) == 0 {
@@ -130,8 +131,9 @@ func (p *Partition) plan(u *job.Unit) (plan *evict.Plan, obstacles evict.Obstacl
 	return plan, obstacles
 }
 
+// starvedMS is when a job has waited long with no gain. Tasks that only replace its own are none.
 func starvedMS(j *job.Job) int64 {
-	return j.BlockedMS() + j.Queue.Policy.StarvationDelay.Milliseconds()
+	return max(j.WaitingMS, j.GainedMS) + j.Queue.Policy.StarvationDelay.Milliseconds()
 }
 
 // evictFor plans for a unit and carries the plan out. It reports whether the unit now has its room coming.

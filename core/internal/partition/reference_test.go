@@ -158,7 +158,7 @@ func (w *world) checkBooks() {
 // checkNothingIdles fails if a plain job's next unit would fit and waits all the same, or waits with no reason given.
 func (w *world) checkNothingIdles() {
 	root := w.p.books.Queues.Root
-	held := len(w.p.claims.Items) > 0 || !root.Promised.IsZero() || !root.Ledger[resource.Held].IsZero()
+	held := len(w.p.claims.Items)+len(w.p.overdue.Items) > 0 || !root.Promised.IsZero() || !root.Ledger[resource.Held].IsZero()
 	for _, j := range sorted(w.jobs) {
 		var waiting []amounts
 		plain := j.TopologyRequired == "" && len(j.Roles) == 0

@@ -25,6 +25,7 @@ func (p *Partition) refuse(r *allotv1.Refusal) {
 	node, baseMS := t.Node.Name, int64(bindRetryMS)
 	if t.State == job.Evicting {
 		baseMS = evictionRetryMS
+		p.noteSpared(t.Job)
 		p.restate(t, job.Running, node)
 	} else {
 		if r.GetScope() != allotv1.RefusalScope_REFUSAL_SCOPE_NODE {

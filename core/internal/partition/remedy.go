@@ -131,9 +131,7 @@ func (r *rehearsal) starts(ctx context.Context) bool {
 func (r *rehearsal) pullFurther() (pulled bool) {
 	j := r.job
 	blockers := r.jobBlockers(j)
-	if first := r.overdueBefore(j.Line, j.Unused()); hasKind(blockers, allotv1.BlockerKind_BLOCKER_KIND_BEHIND_JOB) {
-		_, blockers = r.judge(first)
-	}
+	ask := j.Unused()
 	var members []*job.Task
 	for _, g := range j.Groups {
 		members = append(members, g.First())
@@ -141,9 +139,13 @@ func (r *rehearsal) pullFurther() (pulled bool) {
 	if u := nextUnit(j); u != nil {
 		var stuck bool
 		members = r.members(u)
+		ask = job.Total(members)
 		if blockers, stuck = r.unitBlockers(members); stuck {
 			blockers = append(blockers, &allotv1.Blocker{Kind: allotv1.BlockerKind_BLOCKER_KIND_NO_ROOM})
 		}
+	}
+	if first := r.overdueBefore(j, ask); first != nil && hasKind(blockers, allotv1.BlockerKind_BLOCKER_KIND_BEHIND_JOB) {
+		_, blockers = r.judge(first)
 	}
 	for _, b := range blockers {
 		key := leverKey{kind: b.GetKind(), queue: b.GetQueue(), resource: b.GetResource()}

@@ -38,6 +38,7 @@ func (p *Partition) dismiss(ghost *job.Task) {
 	}
 	p.vacate(ghost)
 	p.discard(ghost)
+	p.sweepAll = p.sweepAll || p.toldBehind
 	p.touch(j)
 }
 
@@ -84,7 +85,7 @@ func (p *Partition) repair(j *job.Job) {
 	if !p.broken.Has(j) {
 		return
 	}
-	p.pastReservation(func() {
+	p.pastReservations(func() {
 		for _, g := range slices.Clone(j.Groups) {
 			for g.Count > 0 && g.Placeable() && j.Needs(g.Role) && p.replace(g.First()) {
 			}
@@ -123,11 +124,12 @@ func (p *Partition) replace(t *job.Task) bool {
 // releaseSurvivors evicts a gang that has been below its minimum for too long, so that it can start again whole.
 func (p *Partition) releaseSurvivors(j *job.Job) {
 	var victims []evict.Victim
+	drawn := map[string]int{}
 	for _, t := range j.Tasks {
 		if !t.Live() {
 			continue
 		}
-		if t.Protected || t.State != job.Running {
+		if t.Protected || t.State != job.Running || p.planner.Draw(t, drawn) != "" {
 			return
 		}
 		victims = append(victims, evict.Victim{Task: t, Cause: allotv1.EvictionCause_EVICTION_CAUSE_BROKEN_GANG})

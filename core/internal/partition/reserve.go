@@ -6,53 +6,75 @@ import (
 	"github.com/allot-scheduler/allot/core/internal/cluster"
 	"github.com/allot-scheduler/allot/core/internal/evict"
 	"github.com/allot-scheduler/allot/core/internal/job"
-	"github.com/allot-scheduler/allot/core/internal/queue"
 	"github.com/allot-scheduler/allot/core/internal/resource"
 )
 
 const (
-	// reservationTries is how many units one pass tries to reserve for.
-	reservationTries = 4
-	// longestGuess is for how many progress timeouts a reservation waits on the strength of what is usual.
-	longestGuess = 24
-	// longestPatienceMS bounds how long a reservation lasts with no progress, however often its job has lost one.
-	longestPatienceMS = 30 * 24 * 60 * 60_000
+	// mostReservations is how many there may be at once. Each is for a different pool of nodes.
+	mostReservations = 8
+	// reservationLooks is how many of a line's lanes that could reserve one pass looks at.
+	reservationLooks = 16
+	// longestWait is for how many progress timeouts room is kept, at most, for tasks whose end is not known.
+	longestWait = 24
+	// longestPauseMS bounds the doubling pause after a reservation has lapsed, or could not be made.
+	longestPauseMS = 30 * 24 * 60 * 60_000
 )
 
-// chooseReservation gives the reservation to the first blocked unit in fair order that has waited long enough.
-func (p *Partition) chooseReservation() {
-	for range reservationTries {
-		u := p.firstBlocked()
-		if u == nil {
-			return
+// chooseReservations gives each pool's reservation to its first blocked unit in fair order that has waited long enough.
+func (p *Partition) chooseReservations() {
+	for _, u := range p.firstBlocked() {
+		lane, j := u.Lane, u.Job
+		if lane == nil || p.reservationOf(j) != nil {
+			continue
 		}
-		// A reservation that has gathered room gives it up only to work that could take that room anyway.
-		if c := p.reservation; c != nil {
-			if c.Job == u.Job || !p.before(u.Job, c.Job) || c.ProgressMS != 0 && !p.outranks(u.Job, job.Total(p.members(u))) {
-				return
-			}
+		at := slices.IndexFunc(p.reservations, func(c *job.Claim) bool { return c.Members[0].Shape.SamePool(poolOf(u)) })
+		if at >= 0 && !p.displaces(u, p.reservations[at]) || at < 0 && len(p.reservations) == mostReservations {
+			continue
 		}
-		lane := u.Lane
 		if p.reserve(u) {
-			p.reservedQuota = lane.Sleeps(job.OnQuota)
-			return
+			p.reservedQuota, lane.Declines = lane.Sleeps(job.OnQuota), 0
+			continue
 		}
-		lane.ReserveMS = p.nowMS + max(lane.Line.Queue.Policy.ReservationDelay.Milliseconds(), 10_000)
+		lane.Declines++
+		lane.ReserveMS = p.nowMS + doubled(max(j.Queue.Policy.ReservationDelay.Milliseconds(), 10_000), lane.Declines, longestPauseMS)
+		p.reclaimWanted = true
 	}
-	p.reclaimWanted = true
 }
 
-// firstBlocked returns the unit that has the best right to a reservation, or nil. Units that lack quota take turns with
-// those that lack room, or a small queue that is always at its max would have the reservation for ever.
-func (p *Partition) firstBlocked() (first *job.Unit) {
+func poolOf(u *job.Unit) *cluster.Shape {
+	if u.Group != nil {
+		return u.Group.Shape
+	}
+	return u.Job.Groups[0].Shape
+}
+
+func (p *Partition) reservationOf(j *job.Job) *job.Claim {
+	if at := slices.IndexFunc(p.reservations, func(c *job.Claim) bool { return c.Job == j }); at >= 0 {
+		return p.reservations[at]
+	}
+	return nil
+}
+
+// displaces reports whether a unit takes a reservation over. One that has gathered room gives it up only to work that
+// could take that room anyway.
+func (p *Partition) displaces(u *job.Unit, c *job.Claim) bool {
+	return p.before(u.Job, c.Job) && (c.ProgressMS == 0 || p.outranks(u.Job, job.Total(p.members(u)), c))
+}
+
+// firstBlocked returns, for each pool, the unit that has the best right to its reservation. Units that lack quota take
+// turns with those that lack room, or a small queue that is always at its max would have the reservation for ever.
+func (p *Partition) firstBlocked() (firsts []*job.Unit) {
 	consider := func(u *job.Unit) {
-		if first == nil {
-			first = u
+		at := slices.IndexFunc(firsts, func(first *job.Unit) bool { return poolOf(first).SamePool(poolOf(u)) })
+		if at < 0 {
+			if len(firsts) < 4*mostReservations {
+				firsts = append(firsts, u)
+			}
 			return
 		}
-		quota, firstQuota := u.Lane.Sleeps(job.OnQuota), first.Lane.Sleeps(job.OnQuota)
-		if p.reservedQuota && quota != firstQuota && firstQuota || (!p.reservedQuota || quota == firstQuota) && p.before(u.Job, first.Job) {
-			first = u
+		quota, firstQuota := u.Lane.Sleeps(job.OnQuota), firsts[at].Lane.Sleeps(job.OnQuota)
+		if p.reservedQuota && firstQuota && !quota || (!p.reservedQuota || quota == firstQuota) && p.before(u.Job, firsts[at].Job) {
+			firsts[at] = u
 		}
 	}
 	for _, j := range p.broken.Items {
@@ -63,27 +85,30 @@ func (p *Partition) firstBlocked() (first *job.Unit) {
 		}
 	}
 	for _, line := range p.lines.All.Items {
-		delay := line.Queue.Policy.ReservationDelay.Milliseconds()
+		delay, looks := line.Queue.Policy.ReservationDelay.Milliseconds(), 0
 		for lane := range line.Lanes(job.Turn{}, func(_ resource.Vector, on job.Sleep) bool { return on&(job.OnRoom|job.OnQuota) != 0 }) {
-			if p.cluster.Steps += 2; p.mayReserve(lane.First(), delay) {
-				consider(lane.First())
+			if p.cluster.Steps += 4; !p.mayReserve(lane.First(), delay) {
+				continue
+			}
+			consider(lane.First())
+			if looks++; looks == reservationLooks {
 				break
 			}
 		}
 	}
-	return first
+	slices.SortStableFunc(firsts, func(a, b *job.Unit) int { return compareBy(p.before, a.Job, b.Job) })
+	return firsts
 }
 
 func (p *Partition) mayReserve(u *job.Unit, delayMS int64) bool {
-	if u.Lane.ReserveMS > p.nowMS {
-		return false // and nothing but a change of the cluster would make it worth another try
-	}
-	return p.reached(max(u.Job.BlockedMS()+delayMS, u.Job.ReserveMS))
+	// A lane that was declined sets no timer: only a change of the cluster would make it worth another try.
+	return u.Lane.ReserveMS <= p.nowMS && p.reached(max(u.Job.BlockedMS()+delayMS, u.Job.ReserveMS)) &&
+		(len(p.overdue.Items) == 0 || p.overdueBefore(u.Job, asks(u)) == nil)
 }
 
 // before is the fair order between two jobs, with broken gangs first.
 func (p *Partition) before(a, b *job.Job) bool {
-	switch aBroken, bBroken := p.broken.Has(a), p.broken.Has(b); {
+	switch aBroken, bBroken := a.BrokenMS != 0, b.BrokenMS != 0; {
 	case aBroken != bBroken:
 		return aBroken
 	case a.Queue == b.Queue:
@@ -92,15 +117,19 @@ func (p *Partition) before(a, b *job.Job) bool {
 	return p.books.Queues.Ahead(a.Queue, b.Queue)
 }
 
-// reserve makes a unit's the reservation, and reports whether waiting could start it.
+// reserve makes a reservation for a unit, and reports whether waiting could start it.
 func (p *Partition) reserve(u *job.Unit) bool {
+	lesser := slices.DeleteFunc(slices.Clone(p.reservations), func(c *job.Claim) bool { return !p.displaces(u, c) })
 	p.planner.Reset()
-	plan := p.planner.Reserve(evict.Request{Members: p.members(u), NowMS: p.nowMS, Within: p.pastReservation})
+	plan := p.planner.Reserve(evict.Request{Members: p.members(u), NowMS: p.nowMS, Within: func(search func()) { p.without(lesser, search) }})
 	if plan == nil {
 		return false
 	}
-	if p.reservation != nil {
-		p.release(p.reservation)
+	for _, c := range lesser {
+		if c.Members[0].Shape.SamePool(poolOf(u)) || c.Job.Queue.Capped ||
+			slices.ContainsFunc(plan.Nodes, func(n *cluster.Node) bool { return !n.Ledger[resource.Reserved].IsZero() }) {
+			p.release(c)
+		}
 	}
 	if c := p.claim(plan, true); len(c.Awaited) == 0 && !p.redeem(c) {
 		p.release(c)
@@ -117,81 +146,41 @@ func (p *Partition) noteRun(t *job.Task) {
 	p.usualRunMS += (p.nowMS - t.StartedMS - p.usualRunMS) / 8
 }
 
+// patience is for how long room is kept for a job with no progress, and for how long none is afterwards. Both double
+// with each lapse, the first only so far: long tasks are outlasted, and one that never ends costs less and less.
+func patience(j *job.Job, lapses int) (keepMS, pauseMS int64) {
+	timeoutMS := j.Queue.Policy.ProgressTimeout.Milliseconds()
+	return doubled(timeoutMS, lapses+1, longestWait*timeoutMS), doubled(timeoutMS, lapses+1, max(longestPauseMS, timeoutMS))
+}
+
 // timeReservation sets when a reservation is expected to start, and when it lapses for want of progress: not before
-// the tasks in its way have had their stated time, or else the usual one. A job that loses a reservation is given twice
-// the time with its next, so tasks of any length are outlasted in the end.
+// the tasks in its way have had their stated time, or else the usual one.
 func (p *Partition) timeReservation(c *job.Claim) {
-	policy := &c.Job.Queue.Policy
-	timeoutMS := policy.ProgressTimeout.Milliseconds()
-	lapseMS := max(c.MadeMS, c.ProgressMS) + doubled(timeoutMS, int(c.Job.Lapses)+1, longestPatienceMS)
+	sinceMS, timeoutMS := max(c.MadeMS, c.ProgressMS), c.Job.Queue.Policy.ProgressTimeout.Milliseconds()
+	keepMS, pauseMS := patience(c.Job, int(c.Job.Lapses))
 	allKnown, youngestMS := true, int64(0)
 	c.StartMS = 0
 	for _, t := range c.Awaited {
 		end := evict.EndMS(t)
 		c.StartMS, allKnown, youngestMS = max(c.StartMS, end), allKnown && end != 0, max(youngestMS, t.StartedMS)
 	}
-	if allKnown {
-		lapseMS = max(lapseMS, c.StartMS+evict.OverdueMS)
-	} else {
-		lapseMS = max(lapseMS, min(youngestMS+p.usualRunMS, max(c.MadeMS, c.ProgressMS)+longestGuess*timeoutMS)+timeoutMS)
+	expectedMS := c.StartMS + evict.OverdueMS
+	if !allKnown {
+		expectedMS = min(youngestMS+p.usualRunMS+timeoutMS, sinceMS+longestWait*timeoutMS)
 	}
-	p.timers.set(c, lapseMS, func() {
+	p.timers.set(c, max(sinceMS+keepMS, expectedMS), func() {
 		c.Job.Lapses++
-		c.Job.ReserveMS = p.nowMS + max(policy.ProgressTimeout, policy.ReservationDelay).Milliseconds()
+		c.Job.ReserveMS = p.nowMS + pauseMS
 		p.release(c)
 	})
 }
 
-// pastReservation runs work as if nothing were reserved.
-func (p *Partition) pastReservation(work func()) {
-	if p.reservation == nil {
-		work()
-	} else {
-		p.without(p.reservation, work)
+func compareBy[T comparable](before func(a, b T) bool, a, b T) int {
+	switch {
+	case a == b:
+		return 0
+	case before(a, b):
+		return -1
 	}
-}
-
-// mayPass reports whether some members may have reserved room, and any of it is of use to them: it is theirs, they
-// backfill by ending before the reservation starts, or they outrank it.
-func (p *Partition) mayPass(members []*job.Task) bool {
-	c, j := p.reservation, members[0].Job
-	if c == nil {
-		return false
-	}
-	total, runMS := job.Total(members), j.Spec.GetRunTimeMs()
-	owns := slices.ContainsFunc(members, func(t *job.Task) bool { return t.Claim == c })
-	if backfills := runMS > 0 && p.nowMS+runMS <= c.StartMS; !owns && !backfills && !p.outranks(j, total) {
-		return false
-	}
-	if !p.books.Unoccupied().Holds(total) {
-		return false
-	}
-	p.cluster.Steps += len(c.Nodes) / 2
-	least := job.Least(members)
-	return !j.Queue.Admits(total, j.Promise) || members[0].Relational() || slices.ContainsFunc(c.Nodes, func(n *cluster.Node) bool {
-		for i, amount := range least {
-			if amount > 0 && amount > unreserved(n, i) {
-				return false
-			}
-		}
-		return true
-	})
-}
-
-// outranks reports whether a job comes before the reservation's by priority, guarantee or share.
-func (p *Partition) outranks(j *job.Job, ask resource.Vector) bool {
-	if owner := p.reservation.Job; j.Queue == owner.Queue {
-		return j.Rank.Priority > owner.Rank.Priority
-	}
-	return p.outweighs(j.Queue, ask)
-}
-
-// outweighs is outranks for a leaf other than the reservation's.
-func (p *Partition) outweighs(leaf *queue.Queue, ask resource.Vector) bool {
-	tree := p.books.Queues
-	mine, theirs := queue.Part(leaf, p.reservation.Job.Queue)
-	if mine.Guarantees(ask) && mine.Within(ask) {
-		return !theirs.Guarantees(p.reservation.Total) || !theirs.Within(p.reservation.Total)
-	}
-	return tree.Share(mine, ask, nil, 0).Compare(tree.Share(theirs, ask, nil, 0)) < 0
+	return 1
 }

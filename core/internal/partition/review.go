@@ -40,9 +40,10 @@ func (p *Partition) review(j *job.Job) {
 	j.SetRank(rank)
 
 	if !j.Is(job.Waits) {
-		j.WaitingMS = p.nowMS
+		j.WaitingMS, j.MostLive = p.nowMS, j.Live
 	}
 	relaxMS := p.reviewSoftGang(j)
+	turnMS := p.reviewTurn(j)
 	knocks := p.reviewAdmission(j)
 	var status job.Status
 	if j.Waiting > 0 || j.Admission == job.Unadmitted && !j.Ended {
@@ -55,7 +56,7 @@ func (p *Partition) review(j *job.Job) {
 	if !mayStart {
 		p.releaseClaims(j)
 	}
-	p.setDeadline(j, min(relaxMS, p.reviewMinimum(j), p.reviewStandIns(j), p.reviewRepair(j, mayStart)))
+	p.setDeadline(j, min(relaxMS, turnMS, p.reviewOverdue(j, knocks), p.reviewMinimum(j), p.reviewStandIns(j), p.reviewRepair(j, mayStart)))
 	if knocks {
 		status |= job.Knocks
 	}

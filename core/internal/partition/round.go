@@ -5,6 +5,7 @@ import (
 
 	"github.com/allot-scheduler/allot/core/internal/job"
 	"github.com/allot-scheduler/allot/core/internal/packing"
+	"github.com/allot-scheduler/allot/core/internal/queue"
 	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 )
 
@@ -71,9 +72,31 @@ func (p *Partition) step() bool {
 	case p.stirred:
 		p.wake()
 	default:
-		return p.admitNext() || p.placeNext() || p.reclaimNext() || p.tellNext()
+		return p.serveNext() || p.reclaimNext() || p.tellNext()
 	}
 	return true
+}
+
+// serveNext admits a job or places a unit, whichever is first in fair order, so that declaring a minimum jumps no line.
+// It reports whether there was either.
+func (p *Partition) serveNext() bool {
+	j, lane := p.nextToAdmit(), p.nextToPlace()
+	switch {
+	case j != nil && (lane == nil || !p.placedFirst(lane.First().Job, j)):
+		p.consider(j)
+	case lane != nil:
+		p.place(lane)
+	default:
+		return p.ranDry()
+	}
+	return true
+}
+
+func (p *Partition) placedFirst(placed, admitted *job.Job) bool {
+	if placed.Queue == admitted.Queue {
+		return placed.Rank.Compare(&admitted.Rank) < 0
+	}
+	return p.books.Queues.Order(queue.Admitting).Ahead(placed.Queue, admitted.Queue)
 }
 
 // pace spaces out a pass that any change calls for, and whose cost does not follow the size of that change.

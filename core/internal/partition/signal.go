@@ -20,13 +20,13 @@ func (p *Partition) headroom(d *diagnosis, request resource.Vector, count int, b
 	taken := slices.Clone(d.signalled)
 	taken.Add(j.Promise, -1)
 	taken.Add(j.Signal, -1)
-	if c := p.reservation; c != nil && c.Job == j {
+	if c := p.reservationOf(j); c != nil {
 		taken.Add(c.Total, -1)
 	}
 	times, excess := j.Queue.Signals(request, taken, count)
 	if d.signalled.Add(request, int64(times)); times < count {
 		b := p.quotaBlocker(excess, request[excess.Resource])
-		b.Detail, *blockers = signalsDetail, append(*blockers, b)
+		b.Detail, b.Used, *blockers = signalsDetail, excess.Used, append(*blockers, b)
 		d.denied = d.denied || excess.Queue.Signalled.At(excess.Resource) > j.Signal.At(excess.Resource)
 	}
 	return times

@@ -28,9 +28,8 @@ const (
 	gaveUp
 )
 
-// placeNext tries the next unit in fair order, and reports whether there was one.
-func (p *Partition) placeNext() bool {
-	var lane *job.Lane
+// nextToPlace returns the next lane in fair order that is worth a try, or nil.
+func (p *Partition) nextToPlace() (lane *job.Lane) {
 	leaf := p.books.Queues.Order(queue.Placing).Next(func(leaf *queue.Queue) (resource.Vector, bool) {
 		if line := p.lines.Of(leaf); line != nil {
 			if lane = p.nextLane(line); lane != nil {
@@ -40,17 +39,26 @@ func (p *Partition) placeNext() bool {
 		return nil, false
 	})
 	if leaf == nil {
-		return p.ranDry()
+		return nil
 	}
+	return lane
+}
+
+// place starts a lane's first unit, or sets the lane aside.
+func (p *Partition) place(lane *job.Lane) {
 	begun, attempt := p.cluster.Steps, 0
 	if lane.Sleeps(job.Awake) {
 		attempt = lane.Attempts
 	}
 	u := lane.First()
 	members := p.members(u)
-	result := p.start(members, attempt)
-	if result != started && p.mayPass(members) {
-		p.pastReservation(func() { result = p.start(members, attempt) })
+	result := overQuota
+	if len(p.overdue.Items) == 0 || p.overdueBefore(u.Job, job.Total(members)) == nil {
+		if result = p.start(members, attempt); result != started {
+			if claims := p.passable(members); claims != nil {
+				p.without(claims, func() { result = p.start(members, attempt) })
+			}
+		}
 	}
 	switch {
 	case result == started:
@@ -61,7 +69,6 @@ func (p *Partition) placeNext() bool {
 		p.setAside(lane, members, result)
 		p.failedSteps += p.cluster.Steps - begun
 	}
-	return true
 }
 
 // asks is a vector with the resources that a unit asks for.
@@ -158,6 +165,9 @@ func (p *Partition) bind(j *job.Job, members []*job.Task, gang bool) {
 		}
 	}
 	j.StartedMS, j.SignalMS, j.Lapses = p.nowMS, p.nowMS, 0
+	if j.Live > j.MostLive {
+		j.MostLive, j.GainedMS = j.Live, p.nowMS
+	}
 	p.reclaimWanted, p.sweepWanted = true, true
 	// One more task of a plain job that is under way changes nothing that a review would derive.
 	if j.Waiting > 0 && j.Live > 1 && !gang && j.Declared == nil && j.BrokenMS == 0 && !j.Queue.Policy.FairJobs {
@@ -185,6 +195,7 @@ func (p *Partition) setAside(lane *job.Lane, members []*job.Task, result outcome
 	case result == noRoom && p.hopeless(members):
 		lane.Attempts = 0
 		lane.Sleep(job.OnNodes, job.Least(members), members)
+		p.demote(j)
 	case result == noRoom:
 		lane.Attempts = 0
 		lane.Sleep(job.OnRoom|eager, job.Least(members), members)

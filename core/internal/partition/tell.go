@@ -14,9 +14,11 @@ type reports struct {
 	untold ordered.Set[*job.Line]
 	// sweepWanted follows any change, and sweepAll one that bears on jobs in queues with no limits.
 	sweepWanted, sweepAll bool
-	sweep                 sweep
-	sweepPace             pace
-	recent                censuses
+	// toldBehind and toldPromised say that some job has been told of a hold, or of a promise, that will end.
+	toldBehind, toldPromised bool
+	sweep                    sweep
+	sweepPace                pace
+	recent                   censuses
 	// signalling are the jobs that hold headroom, and yielded those that have lost their place, the first to do so first.
 	signalling ordered.Set[*job.Job]
 	yielded    []*job.Job
@@ -89,16 +91,16 @@ func (p *Partition) beginSweep() bool {
 		return false
 	}
 	var lines []*job.Line
-	promised := !p.books.InRoom.IsZero()
+	all := p.sweepAll || p.toldPromised || !p.books.InRoom.IsZero()
 	for _, line := range p.lines.All.Items {
-		if (p.sweepAll || promised || line.Queue.Capped) && line.Next(job.Waits, job.Rank{}) != nil || line.Next(job.Knocks, job.Rank{}) != nil {
+		if (all || line.Queue.Capped) && line.Next(job.Waits, job.Rank{}) != nil || line.Next(job.Knocks, job.Rank{}) != nil {
 			lines = append(lines, line)
 		}
 	}
 	if len(lines) > 0 && !p.ready(&p.sweepPace) {
 		return false
 	}
-	p.sweepWanted, p.sweepAll = false, false
+	p.sweepWanted, p.sweepAll, p.toldPromised, p.toldBehind = false, false, false, p.toldBehind && !all
 	slices.SortFunc(lines, func(a, b *job.Line) int { return compareBy(p.books.Queues.Ahead, a.Queue, b.Queue) })
 	p.sweep = sweep{running: len(lines) > 0, lines: lines, yielded: slices.Clone(p.yielded)}
 	return p.sweep.running
@@ -132,14 +134,16 @@ func (p *Partition) tell(j *job.Job) {
 
 func (p *Partition) tellWait(j *job.Job, w *wait) *allotv1.Reason {
 	// A gang's reservation is news, but not one that an elastic job makes anew for each of its tasks.
-	reserves := p.reservation != nil && p.reservation.Job == j && !j.Started()
+	reserves := p.reservationOf(j) != nil && !j.Started()
 	cause := w.cause().Int(int64(min(p.cluster.Len(), 1)))
 	if reserves {
 		cause = cause.Int(1)
 	}
 	var told *allotv1.Waiting
-	if at := slices.IndexFunc(w.groups, func(g *job.Group) bool { return g.Told != nil }); at >= 0 && w.groups[at].Cause == cause {
-		told = w.groups[at].Told
+	if at := slices.IndexFunc(w.groups, func(g *job.Group) bool { return g.Told != nil }); at >= 0 {
+		if g := w.groups[at]; g.Cause == cause && (g.Behind == nil || int(g.Behind.Claims)+len(g.Behind.StandIns) > 0) {
+			told, w.behind = g.Told, g.Behind
+		}
 	}
 	if w.shape == nil && j.Told == cause {
 		return j.Reason
@@ -153,8 +157,10 @@ func (p *Partition) tellWait(j *job.Job, w *wait) *allotv1.Reason {
 		p.decide(&allotv1.Decision{Kind: &allotv1.Decision_Waiting{Waiting: told}})
 	}
 	for _, g := range w.groups {
-		g.Told, g.Cause = told, cause
+		g.Told, g.Cause, g.Behind = told, cause, w.behind
 	}
+	p.toldBehind = p.toldBehind || w.behind != nil
+	p.toldPromised = p.toldPromised || hasKind(w.blockers, allotv1.BlockerKind_BLOCKER_KIND_ROOM_PROMISED)
 	j.Told = cause
 	return told.GetReason()
 }

@@ -1,6 +1,8 @@
 package partition
 
 import (
+	"slices"
+
 	"github.com/allot-scheduler/allot/core/internal/cluster"
 	"github.com/allot-scheduler/allot/core/internal/job"
 	"github.com/allot-scheduler/allot/core/internal/ordered"
@@ -13,7 +15,7 @@ type waking struct {
 	// stirred says that room, quota or a place among the admitted jobs has come free since the last wake.
 	stirred      bool
 	nodesChanged bool
-	// reservationDue says that the reservation has yet to see it.
+	// reservationDue says that reservations have yet to see it.
 	reservationDue bool
 	fresh          freshNodes
 	// Lanes that fail are not tried again before a rewind. To keep them from using up every round, that waits until as
@@ -106,9 +108,8 @@ func (p *Partition) wake() {
 		p.urgent.push(func() { p.repair(j) })
 	}
 	p.reservationDue = true
-	if len(p.oversize.Items) > 0 {
-		p.urgent.push(p.promote)
-	}
+	p.promotable = append(p.promotable[:0], p.oversize.Items...)
+	slices.SortStableFunc(p.promotable, func(a, b *job.Job) int { return compareBy(p.before, a, b) })
 	for _, line := range p.lines.All.Items {
 		if p.cluster.Steps++; p.nextLane(line) != nil {
 			order.Add(line.Queue)
@@ -128,10 +129,12 @@ func (p *Partition) ranDry() bool {
 		p.stirred = true
 		return true
 	}
-	// The reservation comes last, so that work which outranks it has had its turn.
-	if p.reservationDue && p.reservation != nil {
+	// Reservations come last, so that work which outranks them has had its turn.
+	if p.reservationDue && len(p.reservations) > 0 {
 		p.reservationDue = false
-		p.wakeClaim(p.reservation)
+		for _, c := range p.reservations {
+			p.wakeClaim(c)
+		}
 		return true
 	}
 	p.nodesChanged = false
@@ -146,10 +149,10 @@ func (p *Partition) nextLane(line *job.Line) *job.Lane {
 		if p.cluster.Steps++; on&job.Awake != 0 || on&job.OnNodes != 0 && p.nodesChanged {
 			return true
 		}
-		eager := p.reservation != nil && (on&job.Eager != 0 || leaf == p.reservation.Job.Queue || p.outweighs(leaf, need))
+		eager := p.mightPass(leaf, need, on)
 		var reserved resource.Vector
 		if eager {
-			reserved = p.reservation.Total
+			reserved = p.books.Queues.Root.Ledger[resource.Reserved]
 		}
 		return on&job.OnQuota != 0 && leaf.Admits(need, reserved) && p.books.Unpromised(need, reserved) < 0 ||
 			on&job.OnRoom != 0 && p.fresh.holds(need, eager)

@@ -48,7 +48,8 @@ func clause(b *allotv1.Blocker) string {
 			return fmt.Sprintf("%s has no %s left to ask for more nodes (max %s, used or asked for %s, asked %s)",
 				queue, resource, amount(b.GetLimit()), amount(b.GetUsed()), amount(b.GetAsked()))
 		}
-		return fmt.Sprintf("%s is at its max of %s (max %s, used %s, asked %s)", queue, resource, amount(b.GetLimit()), amount(b.GetUsed()), amount(b.GetAsked()))
+		return fmt.Sprintf("%s is at its max of %s (max %s, used%s %s, asked %s)",
+			queue, resource, amount(b.GetLimit()), prefixed(" or ", b.GetDetail()), amount(b.GetUsed()), amount(b.GetAsked()))
 	case allotv1.BlockerKind_BLOCKER_KIND_QUEUE_MAX_JOBS:
 		return fmt.Sprintf("%s runs as many jobs as it may (max %d, admitted %d)", queue, b.GetLimit(), b.GetUsed())
 	case allotv1.BlockerKind_BLOCKER_KIND_AWAITING_TURN:

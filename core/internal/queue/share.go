@@ -166,9 +166,12 @@ func (s *standing) compare(other *standing) int {
 	return cmp.Compare(s.filled, other.filled)
 }
 
+// Ahead reports whether leaf a is placed before leaf b, other things being equal.
+func (t *Tree) Ahead(a, b *Queue) bool { return t.Order(Placing).Ahead(a, b) }
+
 // Ahead reports whether leaf a is served before leaf b, other things being equal.
-func (t *Tree) Ahead(a, b *Queue) bool {
+func (o *Order) Ahead(a, b *Queue) bool {
 	a, b = Part(a, b)
-	sa, sb := t.Order(Placing).standing(a, nil), t.Order(Placing).standing(b, nil)
+	sa, sb := o.standing(a, nil), o.standing(b, nil)
 	return cmp.Or(sa.compare(&sb), cmp.Compare(a.Path, b.Path)) < 0
 }

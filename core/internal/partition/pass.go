@@ -1,0 +1,73 @@
+package partition
+
+import (
+	"slices"
+
+	"github.com/allot-scheduler/allot/core/internal/cluster"
+	"github.com/allot-scheduler/allot/core/internal/job"
+	"github.com/allot-scheduler/allot/core/internal/queue"
+	"github.com/allot-scheduler/allot/core/internal/resource"
+)
+
+// pastReservations runs work as if nothing were reserved.
+func (p *Partition) pastReservations(work func()) { p.without(slices.Clone(p.reservations), work) }
+
+// passes reports whether a job may have a reservation's room: it backfills, ending before that starts, or outranks it.
+func (p *Partition) passes(j *job.Job, ask resource.Vector, c *job.Claim) bool {
+	runMS := j.Spec.GetRunTimeMs()
+	return runMS > 0 && p.nowMS+runMS <= c.StartMS || p.outranks(j, ask, c)
+}
+
+// passable returns the reservations whose room some members own or may have, and could use.
+func (p *Partition) passable(members []*job.Task) (claims []*job.Claim) {
+	if len(p.reservations) == 0 {
+		return nil
+	}
+	j, total, least := members[0].Job, job.Total(members), job.Least(members)
+	if !p.books.Unoccupied().Holds(total) {
+		return nil
+	}
+	roomy := func(n *cluster.Node) bool {
+		for i, amount := range least {
+			if amount > 0 && amount > unreserved(n, i) {
+				return false
+			}
+		}
+		return true
+	}
+	for _, c := range p.reservations {
+		if !slices.ContainsFunc(members, func(t *job.Task) bool { return t.Claim == c }) && !p.passes(j, total, c) {
+			continue
+		}
+		if p.cluster.Steps += len(c.Nodes) / 2; !j.Queue.Admits(total, j.Promise) || members[0].Relational() || slices.ContainsFunc(c.Nodes, roomy) {
+			claims = append(claims, c)
+		}
+	}
+	return claims
+}
+
+// outranks reports whether a job could evict a reservation's members, if they ran. Keeping room from it would gain nothing.
+func (p *Partition) outranks(j *job.Job, ask resource.Vector, c *job.Claim) bool {
+	if j.Queue == c.Job.Queue {
+		return j.Rank.Priority > c.Job.Rank.Priority
+	}
+	return p.outweighs(j.Queue, ask, c)
+}
+
+// outweighs is outranks for a leaf other than the reservation's. Only a guarantee comes before a broken gang.
+func (p *Partition) outweighs(leaf *queue.Queue, ask resource.Vector, c *job.Claim) bool {
+	tree := p.books.Queues
+	mine, theirs := queue.Part(leaf, c.Job.Queue)
+	if mine.Guarantees(ask) && mine.Within(ask) {
+		return !theirs.Guarantees(c.Total) || !theirs.Within(c.Total)
+	}
+	held := tree.Share(theirs, ask, nil, 0)
+	return c.Job.BrokenMS == 0 && held.Value > 0 && tree.Share(mine, ask, ask, 1).Compare(held) <= 0
+}
+
+// mightPass is a quick guess at passes for a leaf's lanes, which errs towards yes.
+func (p *Partition) mightPass(leaf *queue.Queue, need resource.Vector, on job.Sleep) bool {
+	return slices.ContainsFunc(p.reservations, func(c *job.Claim) bool {
+		return on&job.Eager != 0 || leaf == c.Job.Queue || p.outweighs(leaf, need, c)
+	})
+}
