@@ -10,6 +10,9 @@ import (
 	"github.com/allot-scheduler/allot/core/internal/resource"
 )
 
+// longestClaimMS is for how long a claim whose own victims have gone keeps waiting for others'.
+const longestClaimMS = 10 * 60_000
+
 // holds is the room that is kept for tasks that cannot have it yet.
 type holds struct {
 	claims ordered.Set[*job.Claim]
@@ -134,7 +137,7 @@ func (p *Partition) wakeClaim(c *job.Claim) {
 	case len(c.Awaited) < awaited, len(c.Awaited) == 0, p.fresh.holds(c.Least, true),
 		slices.ContainsFunc(c.Nodes, func(n *cluster.Node) bool { return p.fresh.entries[n] != nil }):
 		p.urgent.push(func() {
-			if !p.redeem(c) && len(c.Awaited) == 0 {
+			if !p.redeem(c) && len(c.Awaited) == 0 && !p.awaitOthers(c) {
 				p.replan(c)
 			}
 		})
@@ -150,6 +153,30 @@ func (p *Partition) redeem(c *job.Claim) bool {
 		p.without(lifted, func() { p.startAt(c.Members, c.Nodes, 0) })
 	}
 	return !p.claims.Has(c)
+}
+
+// awaitOthers has a claim wait for the other tasks that are leaving its nodes or its quota, and reports whether there
+// are any. Claims draw on what leaves together, so another may have started in the room of this one's victims.
+func (p *Partition) awaitOthers(c *job.Claim) bool {
+	if c.Reservation {
+		return false
+	}
+	capped := c.Job.Queue
+	for capped.Parent.Capped {
+		capped = capped.Parent
+	}
+	c.Awaited = nil
+	for _, t := range p.planner.Leaving.Items {
+		if p.cluster.Steps++; !gone(t) && p.nowMS < t.GoneByMS+evict.OverdueMS &&
+			(slices.Contains(c.Nodes, t.Node) || capped.Capped && t.Job != nil && t.Job.Queue.Under(capped)) {
+			c.Awaited = append(c.Awaited, t)
+		}
+	}
+	if len(c.Awaited) > 0 && p.nowMS < c.MadeMS+longestClaimMS {
+		p.time(c)
+		return true
+	}
+	return false
 }
 
 // replan replaces a claim that can no longer come true, before other work can take the room that it has gathered.
@@ -188,7 +215,7 @@ func (p *Partition) time(c *job.Claim) {
 	p.timers.set(c, due(), func() {
 		if due() > p.nowMS {
 			p.time(c)
-		} else if !p.redeem(c) {
+		} else if !p.redeem(c) && !p.awaitOthers(c) {
 			p.release(c)
 		}
 	})
