@@ -13,7 +13,7 @@ import (
 // BenchmarkCoreChurn keeps 500,000 tasks waiting for a full cluster. In each step the oldest twentieth of the running
 // tasks ends and as many arrive. Victims end at once, and are submitted again.
 func BenchmarkCoreChurn(b *testing.B) {
-	const running, waiting, steps = 200_000, 500_000, 10
+	const running, waiting, steps = 200_000, 500_000, 30
 	w := standard
 	w.perNode, w.tasks = running/w.nodes, running+waiting
 	r := startRig(b, w)
