@@ -163,7 +163,7 @@ func (w *world) awaitJob(name string, test func(*allotv1.JobStatus) bool) {
 
 // events returns the messages of the namespace's events with a reason.
 func (w *world) events(reason string) (messages []string) {
-	list, err := cluster.Client.CoreV1().Events(w.namespace).List(w.ctx, metav1.ListOptions{FieldSelector: "reason=" + reason})
+	list, err := w.cluster.Client.CoreV1().Events(w.namespace).List(w.ctx, metav1.ListOptions{FieldSelector: "reason=" + reason})
 	w.must(err)
 	for _, event := range list.Items {
 		messages = append(messages, event.InvolvedObject.Name+": "+event.Message)

@@ -54,7 +54,7 @@ func TestPodsThatFitCostOneWriteEach(t *testing.T) {
 	w.start()
 	w.expect("", states{"Running": 40})
 	w.flush()
-	events, err := cluster.Client.CoreV1().Events(w.namespace).List(w.ctx, metav1.ListOptions{})
+	events, err := w.cluster.Client.CoreV1().Events(w.namespace).List(w.ctx, metav1.ListOptions{})
 	w.must(err)
 	if binds.Load() != 40 || others.Load() != 0 || len(events.Items) != 1 {
 		t.Errorf("%d binds, %d other writes and %d events, want 40, 0 and the flush's one", binds.Load(), others.Load(), len(events.Items))
@@ -102,7 +102,7 @@ func TestPodThatAdmissionRefusesShowsWhyAndBlocksNobody(t *testing.T) {
 
 // forbidBinding has the API server's own admission refuse to bind a pod.
 func (w *world) forbidBinding(pod, why string) {
-	admission, name := cluster.Client.AdmissionregistrationV1(), metav1.ObjectMeta{Name: w.namespace}
+	admission, name := w.cluster.Client.AdmissionregistrationV1(), metav1.ObjectMeta{Name: w.namespace}
 	w.did(admission.ValidatingAdmissionPolicies().Create(w.ctx, &admissionv1.ValidatingAdmissionPolicy{
 		ObjectMeta: name,
 		Spec: admissionv1.ValidatingAdmissionPolicySpec{

@@ -30,7 +30,7 @@ var (
 func (k kind) plural() string { return strings.ToLower(k.name) + "s" }
 
 func (w *world) objects(k kind) dynamic.ResourceInterface {
-	all := cluster.Dynamic.Resource(schema.GroupVersionResource{Group: k.group, Version: k.version, Resource: k.plural()})
+	all := w.cluster.Dynamic.Resource(schema.GroupVersionResource{Group: k.group, Version: k.version, Resource: k.plural()})
 	if k.scope == "Cluster" {
 		return all
 	}

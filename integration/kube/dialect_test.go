@@ -85,7 +85,7 @@ func TestOnlyASoftGangStartsPiecemealAfterItsTimeout(t *testing.T) {
 func TestNamespaceQuotaAnnotationIsALiveQueue(t *testing.T) {
 	w := newWorld(t, "[]")
 	annotate := func(value string) {
-		w.did(cluster.Client.CoreV1().Namespaces().Patch(context.WithoutCancel(w.ctx), w.namespace, types.MergePatchType,
+		w.did(w.cluster.Client.CoreV1().Namespaces().Patch(context.WithoutCancel(w.ctx), w.namespace, types.MergePatchType,
 			[]byte(`{"metadata":{"annotations":{"`+yunikorn+`namespace.quota":`+value+`}}}`), metav1.PatchOptions{}))
 	}
 	t.Cleanup(func() { annotate("null") })

@@ -22,7 +22,7 @@ func (w *world) createJob(name, queue string, size int32) {
 	pod := testcluster.Pod("", "cpu=1")
 	pod.Labels[setLabel] = name
 	inQueue(queue)(pod)
-	jobs := cluster.Client.BatchV1().Jobs(w.namespace)
+	jobs := w.cluster.Client.BatchV1().Jobs(w.namespace)
 	w.did(jobs.Create(w.ctx, &batchv1.Job{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec: batchv1.JobSpec{
@@ -35,7 +35,7 @@ func (w *world) createJob(name, queue string, size int32) {
 }
 
 func (w *world) createBudget(name, set string, minAvailable int32) {
-	w.did(cluster.Client.PolicyV1().PodDisruptionBudgets(w.namespace).Create(w.ctx, &policyv1.PodDisruptionBudget{
+	w.did(w.cluster.Client.PolicyV1().PodDisruptionBudgets(w.namespace).Create(w.ctx, &policyv1.PodDisruptionBudget{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec: policyv1.PodDisruptionBudgetSpec{
 			MinAvailable: new(intstr.FromInt32(minAvailable)),
@@ -47,10 +47,10 @@ func TestRealJobsShareTheClusterWithinADisruptionBudget(t *testing.T) {
 	w := newWorld(t, twoQueues)
 	t.Cleanup(func() {
 		// The next Job controller would make their pods again.
-		w.must(cluster.Client.BatchV1().Jobs(w.namespace).DeleteCollection(context.WithoutCancel(w.ctx),
+		w.must(w.cluster.Client.BatchV1().Jobs(w.namespace).DeleteCollection(context.WithoutCancel(w.ctx),
 			metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}, metav1.ListOptions{}))
 	})
-	w.adopt(cluster.StartControllers("job", "disruption"))
+	w.adopt(w.cluster.StartControllers("job", "disruption"))
 	w.addNode("n0", "cpu=4")
 	w.addNode("n1", "cpu=4")
 	w.start()
@@ -66,7 +66,7 @@ func TestRealJobsShareTheClusterWithinADisruptionBudget(t *testing.T) {
 	w.expectEvents("Preempted", 3, "newcomer")
 	w.expectEvents("Preempted", 1, "guarded-")
 
-	w.must(cluster.Client.PolicyV1().PodDisruptionBudgets(w.namespace).Delete(w.ctx, "keep-five", metav1.DeleteOptions{}))
+	w.must(w.cluster.Client.PolicyV1().PodDisruptionBudgets(w.namespace).Delete(w.ctx, "keep-five", metav1.DeleteOptions{}))
 	w.expectRunning("newcomer", 4)
 	w.expectEvents("Preempted", 4, "newcomer")
 	w.awaitMetric(w.shim, `evictions_total{outcome="refused"}`, 0)

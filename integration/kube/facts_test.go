@@ -281,7 +281,7 @@ func TestRunsBesideKubeScheduler(t *testing.T) {
 	w := newWorld(t, oneQueue)
 	w.addNode("a", "cpu=4")
 	w.addNode("b", "cpu=4")
-	w.adopt(cluster.StartScheduler())
+	w.adopt(w.cluster.StartScheduler())
 	w.start()
 	w.submitJob("theirs", 2, "cpu=3", foreign)
 	w.expectRunning("theirs", 2)

@@ -75,7 +75,7 @@ func (w *world) startReplica() *testcluster.Server {
 }
 
 func (w *world) clearLeases() {
-	w.must(cluster.Client.CoordinationV1().Leases(metav1.NamespaceDefault).DeleteCollection(w.ctx, metav1.DeleteOptions{}, metav1.ListOptions{}))
+	w.must(w.cluster.Client.CoordinationV1().Leases(metav1.NamespaceDefault).DeleteCollection(w.ctx, metav1.DeleteOptions{}, metav1.ListOptions{}))
 }
 
 func TestCleanStopReleasesTheLease(t *testing.T) {
@@ -86,7 +86,7 @@ func TestCleanStopReleasesTheLease(t *testing.T) {
 	leader := w.startReplica()
 	w.awaitMetric(leader, "session_live", 1)
 	w.must(leader.Stop())
-	lease, err := cluster.Client.CoordinationV1().Leases(metav1.NamespaceDefault).Get(w.ctx, "allot-default", metav1.GetOptions{})
+	lease, err := w.cluster.Client.CoordinationV1().Leases(metav1.NamespaceDefault).Get(w.ctx, "allot-default", metav1.GetOptions{})
 	w.must(err)
 	if holder := *lease.Spec.HolderIdentity; holder != "" {
 		t.Errorf("the lease is still held by %s", holder)
@@ -108,7 +108,7 @@ func TestLeaderThatCannotRenewStopsAndTheStandbyGoesOn(t *testing.T) {
 	w.startCore()
 	leader := w.startReplica()
 	w.awaitMetric(leader, "session_live", 1)
-	w.kubeconfig = cluster.Kubeconfig
+	w.kubeconfig = w.cluster.Kubeconfig
 	standby := w.startReplica()
 	w.submit("before", "cpu=2")
 	w.awaitMetric(leader, "binds_total", 1)

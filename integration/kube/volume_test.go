@@ -29,8 +29,8 @@ type storageWorld struct {
 
 func newStorageWorld(t *testing.T, provisioner string) storageWorld {
 	w := storageWorld{world: newWorld(t, oneQueue)}
-	w.claims = cluster.Client.CoreV1().PersistentVolumeClaims(w.namespace)
-	w.did(cluster.Client.StorageV1().StorageClasses().Create(w.ctx, &storagev1.StorageClass{
+	w.claims = w.cluster.Client.CoreV1().PersistentVolumeClaims(w.namespace)
+	w.did(w.cluster.Client.StorageV1().StorageClasses().Create(w.ctx, &storagev1.StorageClass{
 		ObjectMeta:        metav1.ObjectMeta{Name: w.namespace},
 		Provisioner:       provisioner,
 		VolumeBindingMode: new(storagev1.VolumeBindingWaitForFirstConsumer),
@@ -38,9 +38,9 @@ func newStorageWorld(t *testing.T, provisioner string) storageWorld {
 	t.Cleanup(func() {
 		ctx := context.WithoutCancel(w.ctx)
 		w.must(w.claims.DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{}))
-		w.must(cluster.Client.CoreV1().PersistentVolumes().DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{}))
+		w.must(w.cluster.Client.CoreV1().PersistentVolumes().DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{}))
 	})
-	w.adopt(cluster.StartControllers("persistentvolume-binder-controller", "ephemeral-volume-controller"))
+	w.adopt(w.cluster.StartControllers("persistentvolume-binder-controller", "ephemeral-volume-controller"))
 	return w
 }
 
@@ -74,7 +74,7 @@ func (w storageWorld) addVolume(node string, claim *corev1.PersistentVolumeClaim
 		volume.Spec.AccessModes = claim.Spec.AccessModes
 		volume.Spec.ClaimRef = &corev1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID}
 	}
-	w.did(cluster.Client.CoreV1().PersistentVolumes().Create(w.ctx, volume, metav1.CreateOptions{}))
+	w.did(w.cluster.Client.CoreV1().PersistentVolumes().Create(w.ctx, volume, metav1.CreateOptions{}))
 }
 
 // awaitSelected waits until a volume is asked for on some node.
@@ -219,7 +219,7 @@ func TestAnAntiAffinityFollowsTheLabelsOfNamespaces(t *testing.T) {
 	w.addNode("n", "cpu=8")
 	setTeam := func(team string) {
 		patch := fmt.Sprintf(`{"metadata":{"labels":{"team":%q}}}`, team)
-		w.did(cluster.Client.CoreV1().Namespaces().Patch(w.ctx, w.namespace, types.MergePatchType, []byte(patch), metav1.PatchOptions{}))
+		w.did(w.cluster.Client.CoreV1().Namespaces().Patch(w.ctx, w.namespace, types.MergePatchType, []byte(patch), metav1.PatchOptions{}))
 	}
 	setTeam("noisy")
 	w.submit("picky", "cpu=1", on("n"), foreign, label("run", "1"), func(p *corev1.Pod) {

@@ -1,5 +1,5 @@
-// Package kube_test runs `allot core` and `allot kube` as processes on a real API server. The tests share one control
-// plane and run one after another, each with its own namespace, nodes and processes.
+// Package kube_test runs `allot core` and `allot kube` as processes on a real API server. The tests take turns on a few
+// control planes, each with its own namespace, nodes and processes.
 package kube_test
 
 import (
@@ -27,21 +27,27 @@ import (
 )
 
 var (
-	cluster *testcluster.Cluster
-	worlds  atomic.Int64
+	// idle holds the control planes that no test is using. Tests mostly wait, so two take half as long as one.
+	idle   = make(chan *testcluster.Cluster, 2)
+	worlds atomic.Int64
 )
 
 func TestMain(m *testing.M) {
 	ctx, stop := context.WithCancel(context.Background())
-	var err error
-	if cluster, err = testcluster.Start(ctx, testcluster.PodGroupFlags...); err != nil {
+	clusters, err := testcluster.StartSeveral(ctx, cap(idle), testcluster.PodGroupFlags...)
+	if err != nil {
 		log.Fatal(err)
 	}
-	go cluster.RunKubelets(ctx)
+	for _, cluster := range clusters {
+		go cluster.RunKubelets(ctx)
+		idle <- cluster
+	}
 	code := m.Run()
 	stop()
-	if err := cluster.Stop(); err != nil {
-		log.Fatal(err)
+	for _, cluster := range clusters {
+		if err := cluster.Stop(); err != nil {
+			log.Fatal(err)
+		}
 	}
 	os.Exit(code)
 }
@@ -50,6 +56,7 @@ func TestMain(m *testing.M) {
 type world struct {
 	*testing.T
 	ctx       context.Context
+	cluster   *testcluster.Cluster
 	namespace string
 	pods      typedcore.PodInterface
 	nodes     typedcore.NodeInterface
@@ -63,14 +70,17 @@ type world struct {
 
 // newWorld prepares a partition with these queues, written as a YAML list. It starts nothing.
 func newWorld(t *testing.T, queues string) *world {
+	t.Parallel()
+	cluster := <-idle
+	t.Cleanup(func() { idle <- cluster })
 	namespace := fmt.Sprint("test-", worlds.Add(1))
 	w := &world{
-		T: t, ctx: t.Context(), namespace: namespace,
+		T: t, ctx: t.Context(), cluster: cluster, namespace: namespace,
 		pods: cluster.Client.CoreV1().Pods(namespace), nodes: cluster.Client.CoreV1().Nodes(),
 		config: filepath.Join(t.TempDir(), "allot.yaml"), coreAddress: testcluster.FreeAddress(), kubeconfig: cluster.Kubeconfig,
 	}
 	w.must(os.WriteFile(w.config, []byte("apiVersion: allot.dev/v1\npartitions: [{name: default, queues: "+queues+"}]\n"), 0o600))
-	w.did(cluster.Client.CoreV1().Namespaces().Create(w.ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}, metav1.CreateOptions{}))
+	w.did(w.cluster.Client.CoreV1().Namespaces().Create(w.ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}, metav1.CreateOptions{}))
 	conn, err := grpc.NewClient(w.coreAddress, grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.Config{BaseDelay: poll, MaxDelay: poll}, MinConnectTimeout: patience}))
 	w.must(err)
@@ -126,10 +136,12 @@ func (w *world) serve(server *testcluster.Server, err error) *testcluster.Server
 	return server
 }
 
-func (w *world) startCore() { w.core = w.serve(cluster.StartCore(w.coreAddress, "--config", w.config)) }
+func (w *world) startCore() {
+	w.core = w.serve(w.cluster.StartCore(w.coreAddress, "--config", w.config))
+}
 
 func (w *world) startShim(flags ...string) *testcluster.Server {
-	w.shim = w.serve(cluster.StartShim(w.coreAddress, append([]string{"--kubeconfig", w.kubeconfig}, flags...)...))
+	w.shim = w.serve(w.cluster.StartShim(w.coreAddress, append([]string{"--kubeconfig", w.kubeconfig}, flags...)...))
 	return w.shim
 }
 
@@ -151,7 +163,7 @@ func (w *world) restart() {
 // intercept puts a handler between the API server and the shims that start from now on.
 func (w *world) intercept(handle func(http.ResponseWriter, *http.Request, http.Handler)) {
 	var err error
-	w.kubeconfig, err = cluster.Intercept(w.ctx, handle)
+	w.kubeconfig, err = w.cluster.Intercept(w.ctx, handle)
 	w.must(err)
 }
 

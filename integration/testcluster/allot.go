@@ -11,7 +11,7 @@ func (c *Cluster) Allot() (string, error) { return c.allot() }
 
 func (c *Cluster) buildAllot() (string, error) {
 	path := filepath.Join(c.Dir, "allot")
-	if output, err := exec.Command("go", "build", "-o", path, "github.com/allot-scheduler/allot/cmd/allot").CombinedOutput(); err != nil {
+	if output, err := exec.Command("go", "build", "-ldflags=-w", "-o", path, "github.com/allot-scheduler/allot/cmd/allot").CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build allot: %w\n%s", err, output)
 	}
 	return path, nil

@@ -73,6 +73,28 @@ func Start(ctx context.Context, flags ...string) (*Cluster, error) {
 	return c, nil
 }
 
+// StartSeveral starts clusters side by side. They share one build of allot, which lasts as long as the first.
+func StartSeveral(ctx context.Context, count int, flags ...string) ([]*Cluster, error) {
+	clusters, errs := make([]*Cluster, count), make([]error, count)
+	var starting sync.WaitGroup
+	for i := range count {
+		starting.Go(func() { clusters[i], errs[i] = Start(ctx, flags...) })
+	}
+	starting.Wait()
+	if errors.Join(errs...) != nil {
+		for _, c := range clusters {
+			if c != nil {
+				errs = append(errs, c.Stop())
+			}
+		}
+		return nil, errors.Join(errs...)
+	}
+	for _, c := range clusters {
+		c.allot = clusters[0].allot
+	}
+	return clusters, nil
+}
+
 func (c *Cluster) start(ctx context.Context, flags []string) error {
 	etcd, peer, address := "http://"+FreeAddress(), "http://"+FreeAddress(), FreeAddress()
 	_, err := c.Spawn("etcd", filepath.Join(c.assets, "etcd"), "--data-dir=etcd", "--unsafe-no-fsync", "--log-level=error",

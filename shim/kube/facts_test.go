@@ -91,7 +91,7 @@ func (r *recorder) snapshot(s *Shim) map[string]proto.Message {
 	go func() { ended <- s.core.Run(ctx) }()
 	facts := <-r.snapshots
 	cancel()
-	<-ended
+	_ = <-ended // It ends because it is cancelled.
 	return facts
 }
 
