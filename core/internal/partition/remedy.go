@@ -108,7 +108,7 @@ func (c *Copy) Remedies(ctx context.Context, id string) (remedies []*allotv1.Rem
 	return remedies
 }
 
-// starts sets every lever, and reports whether the job then starts something.
+// starts sets every lever, and reports whether the job then starts something, or has room freed for that.
 func (r *rehearsal) starts(ctx context.Context) bool {
 	for i, l := range r.levers {
 		if l.model == nil && l.to > l.from {
@@ -124,7 +124,7 @@ func (r *rehearsal) starts(ctx context.Context) bool {
 			return true
 		}
 	}
-	return ctx.Err() == nil && r.job.Waiting == 0 && r.job.Admission != job.Unadmitted
+	return ctx.Err() == nil && (r.job.Claimed > 0 || r.job.Waiting == 0 && r.job.Admission != job.Unadmitted)
 }
 
 // pullFurther moves the lever of each thing that is in the job's way, and reports whether there was one.

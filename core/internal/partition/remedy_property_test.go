@@ -117,7 +117,7 @@ func TestAJobStartsOnceItsRemedyIsApplied(t *testing.T) {
 		}
 		w.observe = func(d *allotv1.Decision) { started = started || d.GetBind().GetJob() == j.Id }
 		w.apply(remedies)
-		if w.settle(); !started {
+		if w.run(graceMS); !started {
 			t.Fatalf("%s still waits after %v: %v", j.Id, remedies, w.told[j.Id])
 		}
 	})
