@@ -289,3 +289,11 @@ func TestOperators(t *testing.T) {
 		t.Error("no selector matches nothing, and an empty one everything")
 	}
 }
+
+func TestADomainHoldsWhatItsNodesDoTogether(t *testing.T) {
+	f := newFixture(t, placetest.Node("a", placetest.Amounts(4, 0), "rack", "1"), placetest.Node("b", placetest.Amounts(4, 0), "rack", "1"),
+		placetest.Node("c", placetest.Amounts(6, 0), "rack", "2"), placetest.Node("d", placetest.Amounts(99, 0)))
+	if racks := f.AcquireTopology("rack"); !racks.Holds(resource.Vector{8000}) || racks.Holds(resource.Vector{8001}) {
+		t.Error("the largest rack has 8 CPUs")
+	}
+}

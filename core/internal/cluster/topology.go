@@ -102,6 +102,19 @@ func (t *Topology) Domains() []*Domain {
 	return slices.SortedFunc(slices.Values(t.list), func(a, b *Domain) int { return cmp.Compare(a.Value, b.Value) })
 }
 
+// Holds reports whether some domain's nodes have this much capacity between them. With no topology, that is so.
+func (t *Topology) Holds(total resource.Vector) bool {
+	var capacity resource.Vector
+	return t == nil || slices.ContainsFunc(t.list, func(d *Domain) bool {
+		t.cluster.Steps += len(d.Nodes)
+		clear(capacity)
+		for _, n := range d.Nodes {
+			capacity.Add(n.Capacity, 1)
+		}
+		return capacity.Holds(total)
+	})
+}
+
 // FreeIn is the sum of what is free on the open nodes that are in both domains. Either may be nil. The result is not.
 func (c *Cluster) FreeIn(domains [2]*Domain) resource.Vector {
 	free := make(resource.Vector, len(c.Free))

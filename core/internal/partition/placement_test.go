@@ -184,12 +184,19 @@ func BenchmarkTopology(b *testing.B) {
 	}
 }
 
-// BenchmarkBlockedGang starts and ends small tasks beside a gang that lacks whole nodes, and beside none.
+// BenchmarkBlockedGang starts and ends small tasks beside a gang that their room cannot help, and beside none.
 func BenchmarkBlockedGang(b *testing.B) {
-	for _, size := range []int{0, 1000} {
-		b.Run(fmt.Sprint(size, " members"), func(b *testing.B) {
+	for _, c := range []struct {
+		name string
+		placetest.Gang
+	}{
+		{"none", placetest.Gang{}},
+		{"lacks whole nodes", placetest.Gang{Required: "block", Members: placetest.Members(400, "w", gpus(8))}},
+		{"larger than any rack", placetest.Gang{Required: "rack", Members: placetest.Members(1000, "w", &allotv1.Shape{Request: placetest.Amounts(2, 0)})}},
+	} {
+		b.Run(c.name, func(b *testing.B) {
 			r := newGangRig(b, partlyUsed())
-			r.submit(placetest.Gang{Required: "block", Members: placetest.Members(size, "w", gpus(8))})
+			r.submit(c.Gang)
 			r.send(coretest.Job("small", ""))
 			small := placetest.Task{Shape: &allotv1.Shape{Request: placetest.Amounts(1, 0)}}
 			r.members = 1

@@ -217,6 +217,7 @@ func (p *Partition) hopeless(members []*job.Task) bool {
 		ask := members[0].Ask()
 		return !p.cluster.Suitable(&ask)
 	}
-	return !p.cluster.Capacity.Holds(job.Total(members)) ||
+	total := job.Total(members)
+	return !p.cluster.Capacity.Holds(total) || !members[0].Job.Required.Holds(total) ||
 		slices.ContainsFunc(place.Kinds(p.cluster, members), func(k place.Kind) bool { return !p.cluster.Suitable(&k.Ask) })
 }
