@@ -64,6 +64,30 @@ func TestAWhatIfAnswersAndLeavesThePartitionAlone(t *testing.T) {
 	}
 }
 
+// The copy takes more than one slice, and tasks come and go between them.
+func TestAWhatIfCopiesOneMomentOfABusyPartition(t *testing.T) {
+	const count = 5000
+	_, core := start(t)
+	shim := core.Open(t, &allotv1.Hello{})
+	shim.Settle(append([]*allotv1.Fact{ct.Node("n", ct.Cores(100)), ct.Shape(1, ct.Cores(1)), ct.Job("j", "a")}, tasks(0, count, waitingTask)...)...)
+	answers := make(chan *allotv1.WhatIfResponse)
+	go func() {
+		answers <- must(core.WhatIf(t.Context(), &allotv1.WhatIfRequest{RemoveNodes: []string{"n"}, HorizonMs: 1}))
+	}()
+	for i := 0; ; i++ {
+		shim.Settle(waitingTask(fmt.Sprint("t", count+i)), ct.TaskGone(fmt.Sprint("t", i)))
+		select {
+		case w := <-answers:
+			root := w.QueuesBefore[0]
+			if all := root.RunningTasks + root.WaitingTasks; all != count && all != count+1 || w.LostTasks != root.RunningTasks || w.LostTasks < 99 {
+				t.Errorf("%d tasks would be lost of %v", w.LostTasks, root)
+			}
+			return
+		default:
+		}
+	}
+}
+
 func TestABadWhatIfIsRefusedWithItsCause(t *testing.T) {
 	_, core, _ := fullCore(t)
 	negative, twin := newJob("b", 1), newJob("b", 1)
