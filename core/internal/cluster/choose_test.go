@@ -5,28 +5,28 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/allot-scheduler/allot/core/internal/placetest"
+	"github.com/allot-scheduler/allot/core/internal/gangtest"
 	"github.com/allot-scheduler/allot/core/internal/resource"
 	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 )
 
 // oneCPU is a task of the app "a".
-func oneCPU(shape *allotv1.Shape) placetest.Task {
-	shape.Request = placetest.Amounts(1, 0)
-	return placetest.Task{Shape: shape, Labels: placetest.App("a")}
+func oneCPU(shape *allotv1.Shape) gangtest.Task {
+	shape.Request = gangtest.Amounts(1, 0)
+	return gangtest.Task{Shape: shape, Labels: gangtest.App("a")}
 }
 
 func softly(topology string) []*allotv1.Spread {
-	return []*allotv1.Spread{{Term: placetest.Term(topology, "a"), MaxSkew: 1, Soft: true}}
+	return []*allotv1.Spread{{Term: gangtest.Term(topology, "a"), MaxSkew: 1, Soft: true}}
 }
 
 func prefers(weight int32, topology, app string) []*allotv1.TaskPreference {
-	return []*allotv1.TaskPreference{{Term: placetest.Term(topology, app), Weight: weight}}
+	return []*allotv1.TaskPreference{{Term: gangtest.Term(topology, app), Weight: weight}}
 }
 
 func TestOrderOfChoice(t *testing.T) {
 	likes := func(weight int32, hosts ...string) *allotv1.NodePreference {
-		return &allotv1.NodePreference{Selector: placetest.In("host", hosts...), Weight: weight}
+		return &allotv1.NodePreference{Selector: gangtest.In("host", hosts...), Weight: weight}
 	}
 	for name, c := range map[string]struct {
 		shape  *allotv1.Shape
@@ -41,12 +41,12 @@ func TestOrderOfChoice(t *testing.T) {
 		"apart, but off GPUs":  {&allotv1.Shape{TaskPreferences: prefers(-1, "host", "a")}, false, "[s m s m m soft gpu gpu]"},
 		"evenly, but off GPUs": {&allotv1.Shape{Spread: softly("host")}, false, "[s m s m m soft gpu gpu]"},
 	} {
-		soft := placetest.Node("soft", placetest.Amounts(1, 0))
+		soft := gangtest.Node("soft", gangtest.Amounts(1, 0))
 		soft.Taints = []*allotv1.Taint{{Key: "k", Soft: true}}
-		f := newFixture(t, soft, placetest.Node("gpu", placetest.Amounts(2, 1)), placetest.Node("m", placetest.Amounts(3, 0)),
-			placetest.Node("s", map[string]int64{allotv1.CPU: 2500}))
+		f := newFixture(t, soft, gangtest.Node("gpu", gangtest.Amounts(2, 1)), gangtest.Node("m", gangtest.Amounts(3, 0)),
+			gangtest.Node("s", map[string]int64{allotv1.CPU: 2500}))
 		f.SetSpread(c.spread)
-		f.Put(f.ask(placetest.Task{Shape: &allotv1.Shape{}, Labels: placetest.App("b")}).Occupant, f.Node("gpu"), resource.Live)
+		f.Put(f.ask(gangtest.Task{Shape: &allotv1.Shape{}, Labels: gangtest.App("b")}).Occupant, f.Node("gpu"), resource.Live)
 		if got := fmt.Sprint(f.place(9, oneCPU(c.shape))); got != c.want {
 			t.Errorf("%s: %s, want %s", name, got, c.want)
 		}
@@ -58,14 +58,14 @@ func large(tb testing.TB, nodes int) fixture {
 	f := newFixture(tb)
 	for i := range nodes {
 		zone := i * 3 / nodes
-		f.set(placetest.Node(fmt.Sprint("n", i), placetest.Amounts(8<<zone, 0), "rack", fmt.Sprint(i/10), "zone", fmt.Sprint(zone)))
+		f.set(gangtest.Node(fmt.Sprint("n", i), gangtest.Amounts(8<<zone, 0), "rack", fmt.Sprint(i/10), "zone", fmt.Sprint(zone)))
 	}
 	return f
 }
 
 func TestPreferencesReachTheLastNodesOfALargeCluster(t *testing.T) {
 	f := large(t, 600)
-	f.Put(f.ask(placetest.Task{Shape: &allotv1.Shape{}, Labels: placetest.App("b")}).Occupant, f.Node("n599"), resource.Live)
+	f.Put(f.ask(gangtest.Task{Shape: &allotv1.Shape{}, Labels: gangtest.App("b")}).Occupant, f.Node("n599"), resource.Live)
 	nodes := f.place(40, oneCPU(&allotv1.Shape{TaskPreferences: slices.Concat(prefers(10, "host", "b"), prefers(5, "rack", "b"))}))
 	for i, name := range nodes {
 		if rack := f.Node(name).Spec.GetLabels()["rack"]; rack != "59" || (i < 32) != (name == "n599") {
@@ -87,13 +87,13 @@ func TestPreferencesReachTheLastNodesOfALargeCluster(t *testing.T) {
 func TestTenTimesTheNodesAndTasksCostLittleMorePerTask(t *testing.T) {
 	for name, shape := range map[string]*allotv1.Shape{
 		"plain":              {},
-		"node rule":          {NodeRules: placetest.Only("zone", "2")},
+		"node rule":          {NodeRules: gangtest.Only("zone", "2")},
 		"port":               {Tokens: []*allotv1.Token{{Name: "port"}}},
-		"anti-affinity":      {AntiAffinity: placetest.Terms("host", "a")},
-		"affinity":           {Affinity: placetest.Terms("zone", "b")},
-		"spread by zone":     {Spread: []*allotv1.Spread{placetest.Even("zone", "a")}},
-		"spread by rack":     {Spread: []*allotv1.Spread{placetest.Even("rack", "a")}},
-		"spread by host":     {Spread: []*allotv1.Spread{placetest.Even("host", "a")}},
+		"anti-affinity":      {AntiAffinity: gangtest.Terms("host", "a")},
+		"affinity":           {Affinity: gangtest.Terms("zone", "b")},
+		"spread by zone":     {Spread: []*allotv1.Spread{gangtest.Even("zone", "a")}},
+		"spread by rack":     {Spread: []*allotv1.Spread{gangtest.Even("rack", "a")}},
+		"spread by host":     {Spread: []*allotv1.Spread{gangtest.Even("host", "a")}},
 		"soft spread":        {Spread: softly("zone")},
 		"preferably apart":   {TaskPreferences: prefers(-1, "host", "a")},
 		"preferably near it": {TaskPreferences: prefers(1, "host", "b")},
@@ -101,7 +101,7 @@ func TestTenTimesTheNodesAndTasksCostLittleMorePerTask(t *testing.T) {
 		var cost [2]int
 		for i, nodes := range []int{600, 6000} {
 			f, tasks := large(t, nodes), nodes/2
-			f.Put(f.ask(placetest.Task{Shape: &allotv1.Shape{}, Labels: placetest.App("b")}).Occupant, f.Node(fmt.Sprint("n", nodes-1)), resource.Live)
+			f.Put(f.ask(gangtest.Task{Shape: &allotv1.Shape{}, Labels: gangtest.App("b")}).Occupant, f.Node(fmt.Sprint("n", nodes-1)), resource.Live)
 			f.Steps = 0
 			if placed := f.place(tasks, oneCPU(shape)); len(placed) != tasks {
 				t.Fatalf("%s: placed %d of %d", name, len(placed), tasks)

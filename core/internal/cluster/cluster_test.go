@@ -8,7 +8,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/allot-scheduler/allot/core/internal/placetest"
+	"github.com/allot-scheduler/allot/core/internal/gangtest"
 	"github.com/allot-scheduler/allot/core/internal/resource"
 	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 )
@@ -34,7 +34,7 @@ func (f fixture) set(spec *allotv1.Node) {
 	}
 }
 
-func (f fixture) ask(t placetest.Task) *Ask {
+func (f fixture) ask(t gangtest.Task) *Ask {
 	shape, err := f.NewShape(t.Shape)
 	if err != nil {
 		f.tb.Fatal(err)
@@ -52,7 +52,7 @@ func (f fixture) drop(o *Occupant) {
 }
 
 // place puts so many tasks where Best says, and returns the names of the nodes.
-func (f fixture) place(count int, t placetest.Task) (nodes []string) {
+func (f fixture) place(count int, t gangtest.Task) (nodes []string) {
 	for range count {
 		a := f.ask(t)
 		if n := f.Best(a); n != nil {
@@ -63,11 +63,11 @@ func (f fixture) place(count int, t placetest.Task) (nodes []string) {
 	return nodes
 }
 
-func (f fixture) world() (w placetest.World) {
+func (f fixture) world() (w gangtest.World) {
 	for n := range f.Nodes("") {
 		w.Nodes = append(w.Nodes, n.Spec)
 		for _, o := range n.Occupants {
-			t := o.Owner.(placetest.Task)
+			t := o.Owner.(gangtest.Task)
 			t.Node, t.Leaving = n.Spec, o.Charge == resource.Leaving
 			w.Placed = append(w.Placed, t)
 		}
@@ -76,14 +76,14 @@ func (f fixture) world() (w placetest.World) {
 }
 
 // history changes a cluster at random, and after each change asks about a task.
-func history(t *testing.T, seed uint64, nodes, steps int, ask func(fixture, placetest.Dice, *Ask)) {
-	f, d := newFixture(t), placetest.NewDice(seed)
+func history(t *testing.T, seed uint64, nodes, steps int, ask func(fixture, gangtest.Dice, *Ask)) {
+	f, d := newFixture(t), gangtest.NewDice(seed)
 	d.Racks = 1 + nodes/(2+d.IntN(12))
 	name := func() string { return fmt.Sprint("n", d.IntN(nodes)) }
 	for range nodes * 2 {
 		f.set(d.Node(name()))
 	}
-	var kinds []placetest.Task
+	var kinds []gangtest.Task
 	var tasks []*Occupant
 	for range 1 + d.IntN(12) {
 		kinds = append(kinds, d.Task())
@@ -130,14 +130,14 @@ func history(t *testing.T, seed uint64, nodes, steps int, ask func(fixture, plac
 func TestCheckAgreesWithTheReference(t *testing.T) {
 	var misses [MissAffinity + 1]int
 	for seed := range 20 * *histories {
-		history(t, seed, 8, 60, func(f fixture, _ placetest.Dice, a *Ask) {
-			w, task := f.world(), a.Owner.(placetest.Task)
+		history(t, seed, 8, 60, func(f fixture, _ gangtest.Dice, a *Ask) {
+			w, task := f.world(), a.Owner.(gangtest.Task)
 			var free resource.Vector
 			suitable := false
 			for n := range f.Nodes("") {
 				miss := f.Check(a, n)
 				if misses[miss]++; (miss == NoMiss) != w.Takes(n.Spec, task) {
-					t.Fatalf("seed %d: miss %d on %s\n%v", seed, miss, n.Name, placetest.Gang{World: w, Members: []placetest.Task{task}})
+					t.Fatalf("seed %d: miss %d on %s\n%v", seed, miss, n.Name, gangtest.Gang{World: w, Members: []gangtest.Task{task}})
 				}
 				suitable = suitable || f.Suits(a, n) == NoMiss && n.Capacity.Holds(a.Shape.Request)
 				free.Grow(len(n.Capacity))
@@ -184,7 +184,7 @@ func (f fixture) checkObstacles(a *Ask, n *Node) {
 func TestTheIndexAgreesWithAScan(t *testing.T) {
 	var marks uint64
 	for seed := range *histories {
-		history(t, seed, 400, 1200, func(f fixture, d placetest.Dice, a *Ask) {
+		history(t, seed, 400, 1200, func(f fixture, d gangtest.Dice, a *Ask) {
 			if topology := f.AcquireTopology([]string{"zone", "rack", "", ""}[d.IntN(4)]); topology != nil {
 				defer topology.Release()
 				defer func() { a.Within[0] = nil }()
@@ -222,15 +222,15 @@ func TestTheIndexAgreesWithAScan(t *testing.T) {
 }
 
 func TestHeldRoomRepelsAndDoesNotAttract(t *testing.T) {
-	f := newFixture(t, placetest.Node("a", nil), placetest.Node("b", nil))
-	held := f.ask(placetest.Task{Shape: &allotv1.Shape{}, Labels: placetest.App("x")})
+	f := newFixture(t, gangtest.Node("a", nil), gangtest.Node("b", nil))
+	held := f.ask(gangtest.Task{Shape: &allotv1.Shape{}, Labels: gangtest.App("x")})
 	f.Put(held.Occupant, f.Node("a"), resource.Held)
 	for want, shape := range map[Miss]*allotv1.Shape{
-		MissAffinity:     {Affinity: placetest.Terms("host", "x")},
-		MissAntiAffinity: {AntiAffinity: placetest.Terms("host", "x")},
-		MissSpread:       {Spread: []*allotv1.Spread{{Term: placetest.Term("host", "x", "y"), MaxSkew: 1}}},
+		MissAffinity:     {Affinity: gangtest.Terms("host", "x")},
+		MissAntiAffinity: {AntiAffinity: gangtest.Terms("host", "x")},
+		MissSpread:       {Spread: []*allotv1.Spread{{Term: gangtest.Term("host", "x", "y"), MaxSkew: 1}}},
 	} {
-		if got := f.Check(f.ask(placetest.Task{Shape: shape, Labels: placetest.App("y")}), f.Node("a")); got != want {
+		if got := f.Check(f.ask(gangtest.Task{Shape: shape, Labels: gangtest.App("y")}), f.Node("a")); got != want {
 			t.Errorf("miss %d, want %d", got, want)
 		}
 	}
@@ -238,12 +238,12 @@ func TestHeldRoomRepelsAndDoesNotAttract(t *testing.T) {
 
 func TestCensusCountsEachNodeOnce(t *testing.T) {
 	node := func(name string, cpus int64) *allotv1.Node {
-		return placetest.Node(name, placetest.Amounts(cpus, 0), "disk", "ssd")
+		return gangtest.Node(name, gangtest.Amounts(cpus, 0), "disk", "ssd")
 	}
 	tainted, closed := node("tainted", 8), node("closed", 8)
 	tainted.Taints, closed.Closed = []*allotv1.Taint{{Key: "special"}}, "not ready"
-	f := newFixture(t, tainted, closed, node("fits", 8), node("resting", 8), node("held", 8), node("small", 1), node("tiny", 0), placetest.Node("other", nil))
-	task := placetest.Task{Shape: &allotv1.Shape{Request: placetest.Amounts(5, 0), NodeRules: placetest.Only("disk", "ssd")}}
+	f := newFixture(t, tainted, closed, node("fits", 8), node("resting", 8), node("held", 8), node("small", 1), node("tiny", 0), gangtest.Node("other", nil))
+	task := gangtest.Task{Shape: &allotv1.Shape{Request: gangtest.Amounts(5, 0), NodeRules: gangtest.Only("disk", "ssd")}}
 	task.Shape.NodeRules[0].Origin = "volume data"
 	hold := f.ask(task).Occupant
 	f.Put(hold, f.Node("held"), resource.Held)
@@ -291,8 +291,8 @@ func TestOperators(t *testing.T) {
 }
 
 func TestADomainHoldsWhatItsNodesDoTogether(t *testing.T) {
-	f := newFixture(t, placetest.Node("a", placetest.Amounts(4, 0), "rack", "1"), placetest.Node("b", placetest.Amounts(4, 0), "rack", "1"),
-		placetest.Node("c", placetest.Amounts(6, 0), "rack", "2"), placetest.Node("d", placetest.Amounts(99, 0)))
+	f := newFixture(t, gangtest.Node("a", gangtest.Amounts(4, 0), "rack", "1"), gangtest.Node("b", gangtest.Amounts(4, 0), "rack", "1"),
+		gangtest.Node("c", gangtest.Amounts(6, 0), "rack", "2"), gangtest.Node("d", gangtest.Amounts(99, 0)))
 	if racks := f.AcquireTopology("rack"); !racks.Holds(resource.Vector{8000}) || racks.Holds(resource.Vector{8001}) {
 		t.Error("the largest rack has 8 CPUs")
 	}

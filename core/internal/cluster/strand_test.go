@@ -8,7 +8,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/allot-scheduler/allot/core/internal/placetest"
+	"github.com/allot-scheduler/allot/core/internal/gangtest"
 	"github.com/allot-scheduler/allot/core/internal/resource"
 	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 )
@@ -65,7 +65,7 @@ func (w gpuWorkload) fill(t *testing.T, seed uint64, choose chooser) float64 {
 		if cpu := 1 + rng.Int64N(16); rng.Float64() < w.cpuOnly {
 			request = amounts(cpu, 4*cpu, 0)
 		}
-		task := c.ask(placetest.Task{Shape: &allotv1.Shape{Request: request}}).Occupant
+		task := c.ask(gangtest.Task{Shape: &allotv1.Shape{Request: request}}).Occupant
 		n := choose(c.Cluster, nodes, &Ask{Occupant: task})
 		if n == nil {
 			return 1 - float64(c.Free[gpu])/float64(c.Capacity[gpu])

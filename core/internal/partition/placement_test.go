@@ -10,8 +10,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/allot-scheduler/allot/core/config"
+	"github.com/allot-scheduler/allot/core/internal/gangtest"
 	"github.com/allot-scheduler/allot/core/internal/partition"
-	"github.com/allot-scheduler/allot/core/internal/placetest"
 	"github.com/allot-scheduler/allot/internal/coretest"
 	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 )
@@ -32,7 +32,7 @@ type gangRig struct {
 	blocker allotv1.BlockerKind
 }
 
-func newGangRig(tb testing.TB, w placetest.World) *gangRig {
+func newGangRig(tb testing.TB, w gangtest.World) *gangRig {
 	r := &gangRig{Partition: partition.New(config.Partition{}, &allotv1.Hello{}, 0), tb: tb, nowMS: 1, shapes: map[*allotv1.Shape]uint64{}}
 	for _, n := range w.Nodes {
 		r.send(&allotv1.Fact{Kind: &allotv1.Fact_Node{Node: n}})
@@ -49,7 +49,7 @@ func (r *gangRig) send(fact *allotv1.Fact) {
 	}
 }
 
-func (r *gangRig) sendTask(id, job string, t placetest.Task) {
+func (r *gangRig) sendTask(id, job string, t gangtest.Task) {
 	if r.shapes[t.Shape] == 0 {
 		shape := proto.CloneOf(t.Shape)
 		shape.Id = uint64(len(r.shapes) + 1)
@@ -64,7 +64,7 @@ func (r *gangRig) sendTask(id, job string, t placetest.Task) {
 	r.send(fact)
 }
 
-func (r *gangRig) submit(g placetest.Gang) {
+func (r *gangRig) submit(g gangtest.Gang) {
 	r.members = len(g.Members)
 	r.send(&allotv1.Fact{Kind: &allotv1.Fact_Job{Job: &allotv1.Job{
 		Id: "gang", MinMembers: int32(r.members), TopologyRequired: g.Required, TopologyPreferred: g.Preferred,
@@ -96,7 +96,7 @@ func (r *gangRig) settle() (nodes []string) {
 }
 
 // decide reports whether a gang starts at once, and if not, whether the search for it goes on.
-func decide(t *testing.T, g placetest.Gang) (started, searching bool) {
+func decide(t *testing.T, g gangtest.Gang) (started, searching bool) {
 	r := newGangRig(t, g.World)
 	r.submit(g)
 	nodes := r.settle()
@@ -109,7 +109,7 @@ func decide(t *testing.T, g placetest.Gang) (started, searching bool) {
 func TestSmallGangsAgreeWithBruteForce(t *testing.T) {
 	var fit, hard uint64
 	for seed := range *smallGangs {
-		g := placetest.SmallGang(seed)
+		g := gangtest.SmallGang(seed)
 		fits := g.Fits()
 		if started, searching := decide(t, g); started != fits || searching {
 			t.Fatalf("seed %d: started %v and searching %v, but brute force says %v\n%v", seed, started, searching, fits, g)
@@ -128,7 +128,7 @@ func TestSmallGangsAgreeWithBruteForce(t *testing.T) {
 
 func TestPlantedGangsStart(t *testing.T) {
 	var gangs, all, greedy uint64
-	for _, w := range placetest.Workloads {
+	for _, w := range gangtest.Workloads {
 		var fit, ffd uint64
 		for seed := range *plantedGangs {
 			g := w.Plant(seed)
@@ -153,18 +153,18 @@ func TestPlantedGangsStart(t *testing.T) {
 // BenchmarkTopology decides a gang of 1,000 members on 10,000 nodes that are partly in use, and explains it if it waits.
 func BenchmarkTopology(b *testing.B) {
 	apart := gpus(1)
-	apart.AntiAffinity = placetest.Terms("host", "w")
+	apart.AntiAffinity = gangtest.Terms("host", "w")
 	for _, c := range []struct {
 		name string
-		placetest.Gang
+		gangtest.Gang
 		fits bool
 	}{
-		{"required block", placetest.Gang{Required: "block", Members: placetest.Members(1000, "w", gpus(1))}, true},
-		{"required zone, three shapes", placetest.Gang{Required: "zone", Members: slices.Concat(placetest.Members(1, "head", &allotv1.Shape{Request: placetest.Amounts(4, 0)}), placetest.Members(499, "w", gpus(8)), placetest.Members(500, "v", gpus(2)))}, true},
-		{"required zone, one per host", placetest.Gang{Required: "zone", Members: placetest.Members(1000, "w", apart)}, true},
-		{"required zone, preferred rack", placetest.Gang{Required: "zone", Preferred: "rack", Members: placetest.Members(1000, "w", gpus(4))}, true},
-		{"preferred host", placetest.Gang{Preferred: "host", Members: placetest.Members(1000, "w", gpus(1))}, true},
-		{"required rack, too small", placetest.Gang{Required: "rack", Members: placetest.Members(1000, "w", gpus(1))}, false},
+		{"required block", gangtest.Gang{Required: "block", Members: gangtest.Members(1000, "w", gpus(1))}, true},
+		{"required zone, three shapes", gangtest.Gang{Required: "zone", Members: slices.Concat(gangtest.Members(1, "head", &allotv1.Shape{Request: gangtest.Amounts(4, 0)}), gangtest.Members(499, "w", gpus(8)), gangtest.Members(500, "v", gpus(2)))}, true},
+		{"required zone, one per host", gangtest.Gang{Required: "zone", Members: gangtest.Members(1000, "w", apart)}, true},
+		{"required zone, preferred rack", gangtest.Gang{Required: "zone", Preferred: "rack", Members: gangtest.Members(1000, "w", gpus(4))}, true},
+		{"preferred host", gangtest.Gang{Preferred: "host", Members: gangtest.Members(1000, "w", gpus(1))}, true},
+		{"required rack, too small", gangtest.Gang{Required: "rack", Members: gangtest.Members(1000, "w", gpus(1))}, false},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			c.World = partlyUsed()
@@ -188,17 +188,17 @@ func BenchmarkTopology(b *testing.B) {
 func BenchmarkBlockedGang(b *testing.B) {
 	for _, c := range []struct {
 		name string
-		placetest.Gang
+		gangtest.Gang
 	}{
-		{"none", placetest.Gang{}},
-		{"lacks whole nodes", placetest.Gang{Required: "block", Members: placetest.Members(400, "w", gpus(8))}},
-		{"larger than any rack", placetest.Gang{Required: "rack", Members: placetest.Members(1000, "w", &allotv1.Shape{Request: placetest.Amounts(2, 0)})}},
+		{"none", gangtest.Gang{}},
+		{"lacks whole nodes", gangtest.Gang{Required: "block", Members: gangtest.Members(400, "w", gpus(8))}},
+		{"larger than any rack", gangtest.Gang{Required: "rack", Members: gangtest.Members(1000, "w", &allotv1.Shape{Request: gangtest.Amounts(2, 0)})}},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			r := newGangRig(b, partlyUsed())
 			r.submit(c.Gang)
 			r.send(coretest.Job("small", ""))
-			small := placetest.Task{Shape: &allotv1.Shape{Request: placetest.Amounts(1, 0)}}
+			small := gangtest.Task{Shape: &allotv1.Shape{Request: gangtest.Amounts(1, 0)}}
 			r.members = 1
 			r.settle()
 			for b.Loop() {
@@ -214,13 +214,13 @@ func BenchmarkBlockedGang(b *testing.B) {
 }
 
 // partlyUsed is 10,000 nodes of 8 GPUs, of which a third are free.
-func partlyUsed() (w placetest.World) {
-	dice, shapes := placetest.NewDice(1), []*allotv1.Shape{gpus(0), gpus(0), gpus(1), gpus(2), gpus(4), gpus(8)}
+func partlyUsed() (w gangtest.World) {
+	dice, shapes := gangtest.NewDice(1), []*allotv1.Shape{gpus(0), gpus(0), gpus(1), gpus(2), gpus(4), gpus(8)}
 	for i := range 10_000 {
-		n := placetest.Node(fmt.Sprint("n", i), placetest.Amounts(96, 8), "rack", fmt.Sprint(i/20), "block", fmt.Sprint(i/500), "zone", fmt.Sprint(i/2500))
-		w.Nodes, w.Placed = append(w.Nodes, n), append(w.Placed, placetest.Task{Shape: shapes[dice.IntN(len(shapes))], Node: n})
+		n := gangtest.Node(fmt.Sprint("n", i), gangtest.Amounts(96, 8), "rack", fmt.Sprint(i/20), "block", fmt.Sprint(i/500), "zone", fmt.Sprint(i/2500))
+		w.Nodes, w.Placed = append(w.Nodes, n), append(w.Placed, gangtest.Task{Shape: shapes[dice.IntN(len(shapes))], Node: n})
 	}
 	return w
 }
 
-func gpus(n int64) *allotv1.Shape { return &allotv1.Shape{Request: placetest.Amounts(8*n, n)} }
+func gpus(n int64) *allotv1.Shape { return &allotv1.Shape{Request: gangtest.Amounts(8*n, n)} }

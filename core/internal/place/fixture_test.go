@@ -6,9 +6,9 @@ import (
 
 	"github.com/allot-scheduler/allot/core/config"
 	"github.com/allot-scheduler/allot/core/internal/cluster"
+	"github.com/allot-scheduler/allot/core/internal/gangtest"
 	"github.com/allot-scheduler/allot/core/internal/job"
 	"github.com/allot-scheduler/allot/core/internal/packing"
-	"github.com/allot-scheduler/allot/core/internal/placetest"
 	"github.com/allot-scheduler/allot/core/internal/queue"
 	"github.com/allot-scheduler/allot/core/internal/resource"
 	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
@@ -22,7 +22,7 @@ type fixture struct {
 	members []*job.Task
 }
 
-func newFixture(tb testing.TB, g placetest.Gang) *fixture {
+func newFixture(tb testing.TB, g gangtest.Gang) *fixture {
 	names := resource.NewNames(nil)
 	f := &fixture{tb: tb, shapes: map[*allotv1.Shape]*cluster.Shape{}}
 	f.Cluster, f.Queues = cluster.New(names), queue.NewTree(names, config.Partition{}, nil)
@@ -51,7 +51,7 @@ func newFixture(tb testing.TB, g placetest.Gang) *fixture {
 	return f
 }
 
-func (f *fixture) task(spec placetest.Task) *job.Task {
+func (f *fixture) task(spec gangtest.Task) *job.Task {
 	if f.shapes[spec.Shape] == nil {
 		shape, err := f.Cluster.NewShape(spec.Shape)
 		if err != nil {
@@ -77,25 +77,25 @@ func (f *fixture) start(from, to int) packing.Verdict {
 	return verdict
 }
 
-// by counts the placed members by a label of their nodes.
-func (f *fixture) by(label string) string {
+// byRack counts the placed members.
+func (f *fixture) byRack() string {
 	counts := map[string]int{}
 	for _, t := range f.members {
 		if t.Node != nil {
-			counts[t.Node.Spec.GetLabels()[label]]++
+			counts[t.Node.Spec.GetLabels()["rack"]]++
 		}
 	}
 	return fmt.Sprint(counts)
 }
 
 // racks returns racks r0, r1, ... with so many nodes of 8 CPUs each.
-func racks(sizes ...int) (w placetest.World) {
+func racks(sizes ...int) (w gangtest.World) {
 	for rack, size := range sizes {
 		for range size {
-			w.Nodes = append(w.Nodes, placetest.Node(fmt.Sprint("n", len(w.Nodes)), placetest.Amounts(8, 0), "rack", fmt.Sprint("r", rack)))
+			w.Nodes = append(w.Nodes, gangtest.Node(fmt.Sprint("n", len(w.Nodes)), gangtest.Amounts(8, 0), "rack", fmt.Sprint("r", rack)))
 		}
 	}
 	return w
 }
 
-func cpus(n int64) *allotv1.Shape { return &allotv1.Shape{Request: placetest.Amounts(n, 0)} }
+func cpus(n int64) *allotv1.Shape { return &allotv1.Shape{Request: gangtest.Amounts(n, 0)} }

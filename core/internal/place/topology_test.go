@@ -5,13 +5,13 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/allot-scheduler/allot/core/internal/gangtest"
 	"github.com/allot-scheduler/allot/core/internal/packing"
-	"github.com/allot-scheduler/allot/core/internal/placetest"
 	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 )
 
 func TestChoiceOfDomains(t *testing.T) {
-	change := func(w placetest.World, rack string, change func(*allotv1.Node)) placetest.World {
+	change := func(w gangtest.World, rack string, change func(*allotv1.Node)) gangtest.World {
 		for _, n := range w.Nodes {
 			if n.GetLabels()["rack"] == rack {
 				change(n)
@@ -19,101 +19,101 @@ func TestChoiceOfDomains(t *testing.T) {
 		}
 		return w
 	}
-	sized := func(w placetest.World, sizes ...int64) placetest.World {
+	sized := func(w gangtest.World, sizes ...int64) gangtest.World {
 		for i, size := range sizes {
-			w.Nodes[i].Capacity = placetest.Amounts(size, 0)
+			w.Nodes[i].Capacity = gangtest.Amounts(size, 0)
 		}
 		return w
 	}
-	whole := func(count int) []placetest.Task { return placetest.Members(count, "w", cpus(8)) }
+	whole := func(count int) []gangtest.Task { return gangtest.Members(count, "w", cpus(8)) }
 	likesR2 := cpus(8)
-	likesR2.NodePreferences = []*allotv1.NodePreference{{Selector: placetest.In("rack", "r2"), Weight: 1}}
+	likesR2.NodePreferences = []*allotv1.NodePreference{{Selector: gangtest.In("rack", "r2"), Weight: 1}}
 	apart := cpus(1)
-	apart.AntiAffinity = placetest.Terms("host", "w")
-	var unequal []placetest.Task
+	apart.AntiAffinity = gangtest.Terms("host", "w")
+	var unequal []gangtest.Task
 	for size := range int64(12) {
-		unequal = append(unequal, placetest.Members(1, "w", &allotv1.Shape{Request: map[string]int64{allotv1.CPU: 7000 + size}})...)
+		unequal = append(unequal, gangtest.Members(1, "w", &allotv1.Shape{Request: map[string]int64{allotv1.CPU: 7000 + size}})...)
 	}
 	for name, c := range map[string]struct {
-		world     placetest.World
-		members   []placetest.Task
+		world     gangtest.World
+		members   []gangtest.Task
 		preferred bool
 		want      string
 	}{
 		"the tightest":                 {racks(8, 3, 5, 4), whole(4), false, "map[r3:4]"},
 		"none":                         {racks(3, 3, 3), whole(4), false, "map[]"},
 		"never nodes with no label":    {change(racks(4, 3), "r0", func(n *allotv1.Node) { delete(n.Labels, "rack") }), whole(4), false, "map[]"},
-		"the tightest, by relations":   {racks(2, 9, 4), placetest.Members(4, "w", apart), false, "map[r2:4]"},
-		"the tightest, by search":      {sized(racks(2, 2), 53, 31, 64, 64), slices.Concat(placetest.Members(1, "a", cpus(30)), placetest.Members(2, "b", cpus(26))), false, "map[r0:3]"},
+		"the tightest, by relations":   {racks(2, 9, 4), gangtest.Members(4, "w", apart), false, "map[r2:4]"},
+		"the tightest, by search":      {sized(racks(2, 2), 53, 31, 64, 64), slices.Concat(gangtest.Members(1, "a", cpus(30)), gangtest.Members(2, "b", cpus(26))), false, "map[r0:3]"},
 		"the tightest, of many shapes": {racks(20, 11, 12), unequal, false, "map[r2:12]"},
-		"off accelerators":             {change(racks(4, 6), "r0", func(n *allotv1.Node) { n.Capacity[placetest.GPU] = 8 }), whole(4), false, "map[r1:4]"},
+		"off accelerators":             {change(racks(4, 6), "r0", func(n *allotv1.Node) { n.Capacity[gangtest.GPU] = 8 }), whole(4), false, "map[r1:4]"},
 		"off soft taints":              {change(racks(4, 6), "r0", func(n *allotv1.Node) { n.Taints = []*allotv1.Taint{{Key: "k", Soft: true}} }), whole(4), false, "map[r1:4]"},
-		"the preferred nodes":          {racks(4, 5, 6), placetest.Members(4, "w", likesR2), false, "map[r2:4]"},
+		"the preferred nodes":          {racks(4, 5, 6), gangtest.Members(4, "w", likesR2), false, "map[r2:4]"},
 		"one if it can":                {racks(8, 3, 5), whole(4), true, "map[r2:4]"},
 		"as few as it can":             {racks(2, 6, 1, 5, 3, 4), whole(13), true, "map[r0:2 r1:6 r3:5]"},
 		"unlabelled nodes last":        {change(racks(9, 2, 1), "r0", func(n *allotv1.Node) { delete(n.Labels, "rack") }), whole(5), true, "map[:2 r1:2 r2:1]"},
 		"few, for two kinds": {
-			change(change(racks(1, 1, 1, 4, 1, 4), "r3", func(n *allotv1.Node) { n.Capacity = placetest.Amounts(0, 1) }), "r0", func(n *allotv1.Node) { n.Capacity = placetest.Amounts(0, 1) }),
-			slices.Concat(whole(4), placetest.Members(4, "g", &allotv1.Shape{Request: placetest.Amounts(0, 1)})), true, "map[r3:4 r5:4]",
+			change(change(racks(1, 1, 1, 4, 1, 4), "r3", func(n *allotv1.Node) { n.Capacity = gangtest.Amounts(0, 1) }), "r0", func(n *allotv1.Node) { n.Capacity = gangtest.Amounts(0, 1) }),
+			slices.Concat(whole(4), gangtest.Members(4, "g", &allotv1.Shape{Request: gangtest.Amounts(0, 1)})), true, "map[r3:4 r5:4]",
 		},
 	} {
-		g := placetest.Gang{World: c.world, Members: c.members, Required: "rack"}
+		g := gangtest.Gang{World: c.world, Members: c.members, Required: "rack"}
 		if c.preferred {
 			g.Required, g.Preferred = "", "rack"
 		}
 		f := newFixture(t, g)
-		if verdict := f.start(0, len(g.Members)); f.by("rack") != c.want || verdict == packing.GaveUp {
-			t.Errorf("%s: %v on %s, want %s", name, verdict, f.by("rack"), c.want)
+		if verdict := f.start(0, len(g.Members)); f.byRack() != c.want || verdict == packing.GaveUp {
+			t.Errorf("%s: %v on %s, want %s", name, verdict, f.byRack(), c.want)
 		}
 	}
 }
 
 func TestAnElasticJobStartsWhereItCanGrowAndStaysThere(t *testing.T) {
-	for _, g := range []placetest.Gang{{Required: "rack"}, {Preferred: "rack"}} {
-		g.World, g.Members = racks(2, 9, 6), placetest.Members(6, "w", cpus(8))
+	for _, g := range []gangtest.Gang{{Required: "rack"}, {Preferred: "rack"}} {
+		g.World, g.Members = racks(2, 9, 6), gangtest.Members(6, "w", cpus(8))
 		f := newFixture(t, g)
 		f.start(0, 2)
 		for i := 2; i < 6; i++ {
 			f.start(i, i+1)
 		}
-		if got := f.by("rack"); got != "map[r2:6]" {
+		if got := f.byRack(); got != "map[r2:6]" {
 			t.Errorf("required %q: on %s", g.Required, got)
 		}
 	}
 }
 
 func TestOnlyAPreferredTopologyOverflows(t *testing.T) {
-	for want, g := range map[string]placetest.Gang{"map[r1:3]": {Required: "rack"}, "map[r1:3 r2:2]": {Preferred: "rack"}} {
-		g.World, g.Members = racks(1, 3, 2), placetest.Members(5, "w", cpus(8))
+	for want, g := range map[string]gangtest.Gang{"map[r1:3]": {Required: "rack"}, "map[r1:3 r2:2]": {Preferred: "rack"}} {
+		g.World, g.Members = racks(1, 3, 2), gangtest.Members(5, "w", cpus(8))
 		f := newFixture(t, g)
 		for i := range g.Members {
 			f.start(i, i+1)
 		}
-		if got := f.by("rack"); got != want {
+		if got := f.byRack(); got != want {
 			t.Errorf("on %s, want %s", got, want)
 		}
 	}
 }
 
 func TestPreferredRacksWithinARequiredZone(t *testing.T) {
-	g := placetest.Gang{World: racks(5, 1, 4, 3, 2), Members: placetest.Members(7, "w", cpus(8)), Required: "zone", Preferred: "rack"}
+	g := gangtest.Gang{World: racks(5, 1, 4, 3, 2), Members: gangtest.Members(7, "w", cpus(8)), Required: "zone", Preferred: "rack"}
 	for i, n := range g.Nodes {
 		n.Labels["zone"] = fmt.Sprint(i >= 6)
 	}
 	f := newFixture(t, g)
-	if f.start(0, 7); f.by("rack") != "map[r2:4 r3:3]" {
-		t.Errorf("on %s", f.by("rack"))
+	if f.start(0, 7); f.byRack() != "map[r2:4 r3:3]" {
+		t.Errorf("on %s", f.byRack())
 	}
 }
 
 // Each of the tighter racks has room by every bound, and takes a search to rule out.
 func TestManyHardDomainsDoNotHideTheOneThatFits(t *testing.T) {
-	g := placetest.Gang{World: racks(slices.Repeat([]int{2}, 2000)...), Required: "rack"}
-	g.Members = slices.Concat(placetest.Members(1, "a", cpus(30)), placetest.Members(2, "b", cpus(26)))
+	g := gangtest.Gang{World: racks(slices.Repeat([]int{2}, 2000)...), Required: "rack"}
+	g.Members = slices.Concat(gangtest.Members(1, "a", cpus(30)), gangtest.Members(2, "b", cpus(26)))
 	for i, n := range g.Nodes {
-		n.Capacity = placetest.Amounts(42, 0)
+		n.Capacity = gangtest.Amounts(42, 0)
 		if i >= len(g.Nodes)-2 {
-			n.Capacity = placetest.Amounts(31+23*int64(i%2), 0)
+			n.Capacity = gangtest.Amounts(31+23*int64(i%2), 0)
 		}
 	}
 	f := newFixture(t, g)
@@ -122,7 +122,7 @@ func TestManyHardDomainsDoNotHideTheOneThatFits(t *testing.T) {
 			break
 		}
 	}
-	if f.by("rack") != "map[r1999:3]" {
-		t.Errorf("on %s", f.by("rack"))
+	if f.byRack() != "map[r1999:3]" {
+		t.Errorf("on %s", f.byRack())
 	}
 }

@@ -1,6 +1,6 @@
-// Package placetest holds what the tests of placement share at every level: short ways to write facts, a naive
+// Package gangtest holds what the tests of placement share at every level: short ways to write facts, a naive
 // reference for the constraints, and seeded gangs. It uses nothing of the core, so it can be held against it.
-package placetest
+package gangtest
 
 import (
 	"slices"

@@ -1,4 +1,4 @@
-package placetest
+package gangtest
 
 import (
 	"fmt"
