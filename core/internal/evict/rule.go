@@ -126,19 +126,27 @@ func guaranteed(leaf, top *queue.Queue, amount resource.Vector) (within bool) {
 	return within
 }
 
+// spared says what keeps a task from every claimant.
+func (s *search) spared(t *job.Task) Veto {
+	minRunTime := t.Job.Queue.Policy.MinRunTime.Milliseconds()
+	if t.Protected || t.State != job.Running || t.Resting() {
+		return VetoProtected
+	}
+	if minRunTime > 0 && !s.reached(t.StartedMS+minRunTime) {
+		return VetoYoung
+	}
+	return 0
+}
+
 // shield says what spares one of a bundle's tasks, whatever the claimant's right.
 func (s *search) shield(b *bundle) Veto {
 	if b.whole && b.job.Claimed > 0 { // others are being evicted for it, and would have gone for nothing
 		return VetoProtected
 	}
 	var draws map[string]int
-	minRunTime := b.job.Queue.Policy.MinRunTime.Milliseconds()
 	for _, t := range b.tasks {
-		if t.Protected || t.State != job.Running || t.Resting() {
-			return VetoProtected
-		}
-		if minRunTime > 0 && !s.reached(t.StartedMS+minRunTime) {
-			return VetoYoung
+		if veto := s.spared(t); veto != 0 {
+			return veto
 		}
 		if len(t.Budgets) == 0 {
 			continue

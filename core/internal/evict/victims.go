@@ -25,6 +25,8 @@ type stocked struct {
 	tasks  []*job.Task
 	listed bool
 	passed cursor
+	// spared is what kept every one of its tasks from any claimant, once that has been looked into.
+	spared *Obstacles
 }
 
 // hunt is a search for victims that is taken up again and again, as for each member of a gang. Victims' shares only
@@ -155,7 +157,7 @@ func (s *search) offerStock(leaf *queue.Queue, h *hunt, offer func(*job.Task) (o
 		end, wholes := first, []*stocked(nil)
 		for ; end < len(st.jobs) && st.jobs[end].Rank.Priority == st.jobs[first].Rank.Priority; end++ {
 			j := st.jobs[end]
-			spent := !s.worthALook(j.Job, h)
+			spent := !s.worthALook(j.Job, h) || s.sparedWhole(j)
 			if !spent && (s.patient || j.Live == 1 || !j.Indivisible()) {
 				var more bool
 				if spent, more = s.offerSurplus(j, h, offer); !more {
@@ -198,6 +200,32 @@ func (s *search) worthALook(j *job.Job, h *hunt) bool {
 	_, veto := s.rule(j, least)
 	s.obstacles.Vetoes |= uint16(veto)
 	return veto == 0
+}
+
+// sparedWhole reports whether each of a job's tasks is protected, young or still being bound. That holds for every
+// claimant, and just after a cluster has filled it holds for every job, so it is worked out once.
+func (s *search) sparedWhole(j *stocked) bool {
+	if s.patient || s.touched[j.Job] != nil {
+		return false
+	}
+	if j.spared == nil {
+		s.cluster.Steps += len(j.Tasks)
+		probe := search{Request: s.Request}
+		for _, t := range j.Tasks {
+			if t.Charge != resource.Live || t.State == job.Waiting {
+				continue
+			}
+			veto := probe.spared(t)
+			if probe.obstacles.Vetoes |= uint16(veto); veto == 0 {
+				probe.obstacles = Obstacles{}
+				break
+			}
+		}
+		j.spared = new(probe.obstacles)
+	}
+	s.reached(j.spared.RetryMS)
+	s.obstacles.Vetoes |= j.spared.Vetoes
+	return j.spared.Vetoes != 0
 }
 
 // offerSurplus offers the tasks that a job can lose one by one. It reports whether the job has nothing else to give.

@@ -93,24 +93,28 @@ func (j *Job) Incomplete() (Shortfall, bool) {
 }
 
 // Members picks the tasks that start a complete gang: each role's minimum, then as many more as min_members needs.
-// Where there is a choice, the leader comes first, then the tasks that promising likes, then the smallest.
-func (j *Job) Members(capacity resource.Vector, promising func(*Task) bool) []*Task {
+// Where there is a choice, the tasks with the best prospect come first, then the leader, then the smallest.
+func (j *Job) Members(capacity resource.Vector, prospect func(*Task) int) []*Task {
 	type source struct {
 		*Group
-		next      *Task
-		promising bool
-		size      float64
+		next     *Task
+		prospect int
+		size     float64
 	}
 	need := j.Lacks()
 	var sources []source
 	for _, g := range j.Groups {
 		if g.Placeable() {
-			sources = append(sources, source{g, g.first, j.Waiting <= need || promising(g.first), g.Shape.Request.PartOf(capacity)})
+			s := source{Group: g, next: g.first, size: g.Shape.Request.PartOf(capacity)}
+			if j.Waiting > need && prospect != nil {
+				s.prospect = prospect(g.first)
+			}
+			sources = append(sources, s)
 		}
 	}
 	first := func(a, b bool) int { return cmp.Compare(number(b), number(a)) }
 	slices.SortFunc(sources, func(a, b source) int {
-		return cmp.Or(first(a.promising, b.promising), first(a.leader, b.leader), cmp.Compare(a.size, b.size), cmp.Compare(a.Unit.serial, b.Unit.serial))
+		return cmp.Or(cmp.Compare(b.prospect, a.prospect), first(a.leader, b.leader), cmp.Compare(a.size, b.size), cmp.Compare(a.Unit.serial, b.Unit.serial))
 	})
 	members := make([]*Task, 0, need)
 	take := func(role string, until int) {

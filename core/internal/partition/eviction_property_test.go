@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"runtime"
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/allot-scheduler/allot/core/config"
@@ -20,7 +22,7 @@ var (
 
 const hourMS = 3_600_000
 
-// seeded names the seed when its world fails.
+// seeded names the seed when its world fails, and lets the others go on.
 type seeded struct {
 	*testing.T
 	seed uint64
@@ -28,13 +30,16 @@ type seeded struct {
 
 func (s seeded) Fatalf(format string, args ...any) {
 	s.Helper()
-	s.T.Fatalf("seed %d: %s", s.seed, fmt.Sprintf(format, args...))
+	s.Errorf("seed %d: %s", s.seed, fmt.Sprintf(format, args...))
+	runtime.Goexit()
 }
 
 func eachSeed(t *testing.T, play func(failer, uint64)) {
 	for i := range *worlds {
+		var done sync.WaitGroup
 		seed := *firstSeed + uint64(i)
-		play(seeded{t, seed}, seed)
+		done.Go(func() { play(seeded{t, seed}, seed) })
+		done.Wait()
 	}
 }
 

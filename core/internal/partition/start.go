@@ -91,7 +91,15 @@ func (p *Partition) members(u *job.Unit) []*job.Task {
 	if u.Group != nil {
 		return []*job.Task{u.Group.First()}
 	}
-	members := u.Job.Members(p.cluster.Capacity, p.hasNode)
+	members := u.Job.Members(p.cluster.Capacity, func(t *job.Task) int {
+		switch {
+		case p.hasNode(t):
+			return 2
+		case p.hopeless([]*job.Task{t}):
+			return 0
+		}
+		return 1
+	})
 	p.cluster.Steps += len(members)
 	return members
 }
@@ -180,6 +188,11 @@ func (p *Partition) bind(j *job.Job, members []*job.Task, gang bool) {
 // setAside puts a lane whose first unit has failed to sleep, until what it lacks may have come.
 func (p *Partition) setAside(lane *job.Lane, members []*job.Task, result outcome) {
 	j := members[0].Job
+	least := job.Least(members)
+	if lane.First().Group == nil && j.Waiting > len(members) { // other members could be chosen
+		least = slices.Clone(least)
+		least.Lower(j.Least)
+	}
 	var eager job.Sleep
 	if j.Spec.GetRunTimeMs() > 0 {
 		eager = job.Eager
@@ -194,11 +207,11 @@ func (p *Partition) setAside(lane *job.Lane, members []*job.Task, result outcome
 		lane.Sleep(job.OnQuota|eager, need, members)
 	case result == noRoom && p.hopeless(members):
 		lane.Attempts = 0
-		lane.Sleep(job.OnNodes, job.Least(members), members)
+		lane.Sleep(job.OnNodes, least, members)
 		p.demote(j)
 	case result == noRoom:
 		lane.Attempts = 0
-		lane.Sleep(job.OnRoom|eager, job.Least(members), members)
+		lane.Sleep(job.OnRoom|eager, least, members)
 	case lane.Attempts+1 < quickSearches:
 		lane.Attempts++
 		lane.Wake()
@@ -206,7 +219,7 @@ func (p *Partition) setAside(lane *job.Lane, members []*job.Task, result outcome
 		if lane.Attempts++; !lane.Sleeps(job.Awake) {
 			lane.Attempts = quickSearches // room has come free, so this is a new problem
 		}
-		lane.Sleep(job.OnRoom|eager, job.Least(members), members)
+		lane.Sleep(job.OnRoom|eager, least, members)
 		p.timers.hasten(lane, p.nowMS+doubled(searchRetryMS, lane.Attempts-quickSearches+1, longestSearchRetryMS), lane.Wake)
 	}
 }
