@@ -17,7 +17,11 @@ func TestPodIsScheduledRunsAndSucceeds(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer cluster.Stop()
+	t.Cleanup(func() {
+		if err := cluster.Stop(); err != nil {
+			t.Error(err)
+		}
+	})
 	go cluster.RunKubelets(ctx)
 	if _, err := cluster.StartScheduler(); err != nil {
 		t.Fatal(err)

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net"
 	"slices"
+	"sync"
 	"testing"
 
 	"go.uber.org/zap"
@@ -87,11 +88,11 @@ func (r *recorder) newShim(t rapid.TB) *Shim { return newShim(t, r.address, r.ad
 
 func (r *recorder) snapshot(s *Shim) map[string]proto.Message {
 	ctx, cancel := context.WithCancel(context.Background())
-	ended := make(chan error)
-	go func() { ended <- s.core.Run(ctx) }()
+	var session sync.WaitGroup
+	session.Go(func() { _ = s.core.Run(ctx) })
 	facts := <-r.snapshots
 	cancel()
-	_ = <-ended // It ends because it is cancelled.
+	session.Wait()
 	return facts
 }
 

@@ -204,7 +204,7 @@ func NamespaceQueue(namespace *corev1.Namespace) (*allotv1.Queue, error) {
 		if text := strings.TrimSpace(namespace.Annotations[yunikorn+key]); text != "" {
 			stated = true
 			if err := parse(text); err != nil {
-				faults = append(faults, fmt.Errorf("annotation %s of the namespace %s: %.300s", yunikorn+key, namespace.Name, err))
+				faults = append(faults, fmt.Errorf("annotation %s of the namespace %s: %w", yunikorn+key, namespace.Name, err))
 			}
 		}
 	}
