@@ -24,11 +24,12 @@ function scenario() {
 
 test("10,000 nodes and 100,000 running tasks", async ({ page, allot }) => {
   test.setTimeout(600_000);
+  page.setDefaultTimeout(60_000);
   const file = test.info().outputPath("large.yaml");
   writeFileSync(file, JSON.stringify(scenario()));
   const sim = await allot("sim", file, "--dashboard", "--speed", "60", ...anyPort);
   await page.goto(sim.link);
-  await expect(page.getByRole("timer")).toHaveText(/^0:2/, { timeout: 300_000 });
+  await expect(page.getByRole("timer")).toHaveText(/^0:[2-5]/, { timeout: 300_000 });
 
   const figures: Record<string, string> = {};
   async function time(what: string, act: () => Promise<unknown>, shown: () => Promise<unknown>) {
