@@ -7,8 +7,10 @@ import { usePoll } from "./server";
 import type { Job, Reason, Story } from "./view";
 
 export function JobDrawer({ partition, choices, choose }: Scene) {
-  // Working out a remedy costs the core more than a list does.
-  const { value: story, failure } = usePoll<Story>("job", { partition: partition.name, id: choices.job }, () => 2000);
+  // Working out a remedy can take the core long, and an open drawer must not keep it at that.
+  const { value: story, failure } = usePoll<Story>("job", { partition: partition.name, id: choices.job }, (_, tookMs) =>
+    Math.max(2000, 10 * tookMs),
+  );
   return (
     <Drawer kind="Job" title={story?.job.name ?? choices.job} failure={failure} close={() => choose({ job: "" })}>
       {story && (

@@ -42,7 +42,12 @@ export interface Polled<T> {
  * Asks again and again, one request at a time, and not while the tab is hidden. With a version it asks only when that
  * has changed, or the last request failed.
  */
-export function usePoll<T>(path: string, query: Query, interval: (last?: T) => number, version?: string): Polled<T> {
+export function usePoll<T>(
+  path: string,
+  query: Query,
+  interval: (last: T | undefined, tookMs: number) => number,
+  version?: string,
+): Polled<T> {
   const [polled, setPolled] = useState<Polled<T>>({});
   const latest = useRef({ interval, version });
   latest.current = { interval, version };
@@ -52,6 +57,7 @@ export function usePoll<T>(path: string, query: Query, interval: (last?: T) => n
     let have: string | undefined;
     let shown: string | undefined;
     async function poll() {
+      const start = performance.now();
       const wanted = latest.current.version;
       if (!document.hidden && (wanted === undefined || wanted !== have)) {
         try {
@@ -64,7 +70,7 @@ export function usePoll<T>(path: string, query: Query, interval: (last?: T) => n
           if (!stopped) setPolled((old) => ({ value: old.value, failure }));
         }
       }
-      if (!stopped) timer = window.setTimeout(poll, latest.current.interval(value));
+      if (!stopped) timer = window.setTimeout(poll, latest.current.interval(value, performance.now() - start));
     }
     void poll();
     return () => {
