@@ -1,6 +1,7 @@
 package integration_test
 
 import (
+	"context"
 	"fmt"
 	"sync"
 	"testing"
@@ -8,6 +9,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
 
 	"github.com/allot-scheduler/allot/integration/testcluster"
 )
@@ -80,8 +84,13 @@ func bindAll(b *testing.B, scheduler string, start func(*testing.B, *testcluster
 		_, err := pods.Create(b.Context(), pod, metav1.CreateOptions{})
 		return err
 	})
-	// A pod enters this watch when it is bound.
-	bound, err := pods.Watch(b.Context(), metav1.ListOptions{FieldSelector: "spec.nodeName!=", TimeoutSeconds: new(int64(10 * time.Minute / time.Second))})
+	// A pod enters this watch when it is bound. The API server cuts off a watch that falls behind, so it must resume.
+	now, err := pods.List(b.Context(), metav1.ListOptions{Limit: 1})
+	must(err)
+	ctx, cancel := context.WithTimeout(b.Context(), 10*time.Minute)
+	defer cancel()
+	bound, err := watchtools.NewRetryWatcherWithContext(ctx, now.ResourceVersion,
+		cache.NewListWatchFromClient(c.Client.CoreV1().RESTClient(), "pods", metav1.NamespaceDefault, fields.OneTermNotEqualSelector("spec.nodeName", "")))
 	must(err)
 	defer bound.Stop()
 
