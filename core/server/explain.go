@@ -9,11 +9,18 @@ import (
 )
 
 // remedyTimeout is how long a story waits for its remedies, which are rehearsed on copies of the partition.
-const remedyTimeout = 5 * time.Second
+const remedyTimeout = 2 * time.Second
 
 func (q queries) Explain(call context.Context, r *allotv1.ExplainRequest) (*allotv1.ExplainResponse, error) {
-	story, err := ask(q, r, (*partition.Partition).Explain)
-	if err != nil || story.PlaceInQueue == 0 || len(story.Remedies) > 0 {
+	var rehearse bool
+	story, err := ask(q, r, func(p *partition.Partition, r *allotv1.ExplainRequest) (*allotv1.ExplainResponse, error) {
+		story, err := p.Explain(r)
+		if err == nil && story.PlaceInQueue > 0 && len(story.Remedies) == 0 {
+			story.Remedies, rehearse = p.LeastRemedies(story.Job.Job.Id), p.Rehearsable()
+		}
+		return story, err
+	})
+	if err != nil || !rehearse {
 		return story, err
 	}
 	g, err := q.guardOf(r)
@@ -22,12 +29,12 @@ func (q queries) Explain(call context.Context, r *allotv1.ExplainRequest) (*allo
 	}
 	ctx, cancel := context.WithTimeout(call, remedyTimeout)
 	defer cancel()
-	err = q.withCopy(ctx, g, func(c *partition.Copy) error {
-		story.Remedies = c.Remedies(ctx, story.Job.Job.Id)
+	// If no copy can be had in time, the least remedies stand.
+	_ = q.withCopy(ctx, g, func(c *partition.Copy) error {
+		if exact := c.Remedies(ctx, story.Job.Job.Id); len(exact) > 0 || ctx.Err() == nil {
+			story.Remedies = exact
+		}
 		return nil
 	})
-	if len(story.Remedies) == 0 && (err != nil || ctx.Err() != nil) {
-		story.Remedies = []*allotv1.Remedy{{Message: "None was worked out in " + remedyTimeout.String() + ". A what-if can try one."}}
-	}
 	return story, nil
 }

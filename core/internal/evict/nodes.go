@@ -12,7 +12,7 @@ import (
 
 const (
 	// comparisons is how many ways of making room one plan weighs in all, shared among its members.
-	comparisons = 64
+	comparisons = 16
 	// domainsCompared is how many domains that would do are weighed, for a job that may choose one.
 	domainsCompared = 4
 	// smallDomain is the size up to which a domain's nodes are simply all tried.
@@ -221,7 +221,7 @@ func (s *search) makeRoom(ask *cluster.Ask, n *cluster.Node) ([]*bundle, bool) {
 	var options []*bundle
 	most := slices.Clone(n.Free)
 	consider := func(o *cluster.Occupant) {
-		s.cluster.Steps += 4
+		s.cluster.Steps += 24
 		if b := s.bundleOf(job.Of(o)); b != nil && s.permits(b) {
 			// The task comes first, so that the bundle can be derived again as its job shrinks.
 			at := slices.Index(b.tasks, job.Of(o))

@@ -113,8 +113,10 @@ func TestEvictionsEndAndEachStartsItsClaimant(t *testing.T) {
 				owed[bind.GetJob()] = max(owed[bind.GetJob()]-len(bind.GetAssignments()), 0)
 			}
 		}
-		if w.run(lastArrivalMS + 3*hourMS); lastMS > w.nowMS-2*hourMS {
-			t.Fatalf("evictions went on for %d ms after the last arrival", lastMS-epochMS-lastArrivalMS)
+		for w.run(lastArrivalMS + 3*hourMS); lastMS > w.nowMS-2*hourMS; w.run(hourMS) {
+			if w.nowMS > epochMS+24*hourMS {
+				t.Fatalf("evictions go on after a day")
+			}
 		}
 		for claimant, count := range owed {
 			if count > 0 {

@@ -13,8 +13,12 @@ import (
 	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 )
 
-// mostSteps bounds how often one rehearsal pulls its levers further. Each step doubles, so that reaches any real amount.
-const mostSteps = 48
+const (
+	// mostSteps bounds how often one rehearsal pulls its levers further. Each step doubles, so that reaches any real amount.
+	mostSteps = 48
+	// mostRehearsed is the most tasks, jobs and nodes for which remedies are rehearsed.
+	mostRehearsed = 100_000
+)
 
 // ownersRemedies returns the changes that only a job's owner can make, and without which no other helps.
 func (p *Partition) ownersRemedies(j *job.Job) (remedies []*allotv1.Remedy) {
@@ -71,6 +75,7 @@ func (c *Copy) Remedies(ctx context.Context, id string) (remedies []*allotv1.Rem
 		if err != nil || p.jobs[id] == nil || p.jobs[id].Claimed > 0 {
 			return nil, false
 		}
+		p.rehearsing = true
 		r := &rehearsal{Partition: p, job: p.jobs[id], levers: levers}
 		return r, r.starts(ctx)
 	}
@@ -107,6 +112,23 @@ func (c *Copy) Remedies(ctx context.Context, id string) (remedies []*allotv1.Rem
 	}
 	return remedies
 }
+
+// LeastRemedies returns what a waiting job lacks by itself, for when a rehearsal would take too long.
+func (p *Partition) LeastRemedies(id string) (remedies []*allotv1.Remedy) {
+	r := &rehearsal{Partition: p, job: p.jobs[id]}
+	if r.job == nil || r.job.Changed || !r.pullFurther() {
+		return nil
+	}
+	for _, l := range r.levers {
+		remedy := l.remedy()
+		remedy.Message = "At least this, and more if other work takes it first: " + remedy.GetMessage()
+		remedies = append(remedies, remedy)
+	}
+	return remedies
+}
+
+// Rehearsable reports whether the partition is small enough to rebuild several times while a person waits.
+func (p *Partition) Rehearsable() bool { return len(p.tasks)+len(p.jobs)+p.cluster.Len() <= mostRehearsed }
 
 // starts sets every lever, and reports whether the job then starts something, or has room freed for that.
 func (r *rehearsal) starts(ctx context.Context) bool {

@@ -168,10 +168,28 @@ func (p *Partition) timeReservation(c *job.Claim) {
 	if !allKnown {
 		expectedMS = min(youngestMS+p.usualRunMS+timeoutMS, sinceMS+longestWait*timeoutMS)
 	}
-	p.timers.set(c, max(sinceMS+keepMS, expectedMS), func() {
+	var lapse func()
+	lapse = func() {
+		if p.nowMS < c.Job.BlockedMS()+longestWait*timeoutMS && !keepsIdle(c) {
+			p.timers.set(c, p.nowMS+timeoutMS, lapse)
+			return
+		}
 		c.Job.Lapses++
 		c.Job.ReserveMS = p.nowMS + pauseMS
 		p.release(c)
+	}
+	p.timers.set(c, max(sinceMS+keepMS, expectedMS), lapse)
+}
+
+// keepsIdle reports whether a reservation has gathered any room. Until it has, it costs nobody anything.
+func keepsIdle(c *job.Claim) bool {
+	return slices.ContainsFunc(c.Holds, func(hold *job.Task) bool {
+		for i, amount := range hold.Shape.Request {
+			if amount > 0 && unreserved(hold.Node, i) <= 0 {
+				return false
+			}
+		}
+		return true
 	})
 }
 

@@ -235,6 +235,10 @@ func (s *script) show(what, name string) {
 				s.say("%s [wants %d nodes, %d nominated]", told.GetReason().GetMessage(), told.GetWantsNodes(), len(told.GetNominations()))
 			}
 		}
+	case "least-remedies":
+		for _, remedy := range s.p.LeastRemedies(name) {
+			s.say("%s", remedy.GetMessage())
+		}
 	case "explain":
 		story, err := s.p.Explain(&allotv1.ExplainRequest{Name: name})
 		if err != nil {

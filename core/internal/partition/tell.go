@@ -12,6 +12,8 @@ import (
 // reasons are checked by a sweep, which covers only the lines in which something can have changed them.
 type reports struct {
 	untold ordered.Set[*job.Line]
+	// rehearsing is a copy that has no shim to tell.
+	rehearsing bool
 	// sweepWanted follows any change, and sweepAll one that bears on jobs in queues with no limits.
 	sweepWanted, sweepAll bool
 	// toldBehind and toldPromised say that some job has been told of a hold, or of a promise, that will end.
@@ -43,6 +45,9 @@ func (p *Partition) retell(j *job.Job) {
 
 // tellNext reports on one job, and says whether there was one.
 func (p *Partition) tellNext() bool {
+	if p.rehearsing {
+		return false
+	}
 	for len(p.untold.Items) > 0 {
 		line := p.untold.Items[len(p.untold.Items)-1]
 		j := line.Next(job.Untold, job.Rank{})
