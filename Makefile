@@ -1,4 +1,4 @@
-# Everything here needs only Go and make. Pinned programs are built once, into the user's cache.
+# The README lists what this needs. Pinned programs are built once, into the user's cache.
 
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/allot
 KUBERNETES := $(shell grep -o "k8s.io/kubernetes v[^ ]*" integration/controlplane/go.mod | cut -d" " -f2)

@@ -27,7 +27,11 @@ func (q queries) Explain(call context.Context, r *allotv1.ExplainRequest) (*allo
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(call, remedyTimeout)
+	timeout := remedyTimeout
+	if deadline, ok := call.Deadline(); ok {
+		timeout = min(timeout, time.Until(deadline)/2)
+	}
+	ctx, cancel := context.WithTimeout(call, timeout)
 	defer cancel()
 	// If no copy can be had in time, the least remedies stand.
 	_ = q.withCopy(ctx, g, func(c *partition.Copy) error {

@@ -133,13 +133,16 @@ func TestAVolumeThatIsNotProvisionedDelaysOnlyItsGang(t *testing.T) {
 	w.submit("with", "cpu=1", append(member, mounts("slow"))...)
 	w.submit("without", "cpu=1", member...)
 	w.awaitSelected("slow")
+	w.submit("surplus", "cpu=1", member...)
 
 	w.submitJob("plain", 100, "cpu=1")
 	w.expectRunning("plain", 100)
 	w.expectUnbound("with", "")
 	w.expectUnbound("without", "")
+	w.expectUnbound("surplus", "")
 
 	w.provision("slow")
+	w.expectOn("surplus", "n")
 	w.expectOn("with", "n")
 	w.expectOn("without", "n")
 }

@@ -32,6 +32,10 @@ type unit struct {
 	begun, stopped atomic.Bool
 	// open counts the members whose outcome is not known yet.
 	open atomic.Int64
+	// gangOf is the job that a gang starts, and followers that job's later units, which wait for it. The shim's lock
+	// guards followers.
+	gangOf    *job
+	followers []*unit
 }
 
 // binding is one pod on its way to a node.
@@ -72,17 +76,27 @@ func (q *bindQueue) finish(ctx context.Context) {
 func (s *Shim) onBind(decision *allotv1.Bind) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	j := s.jobs[decision.Job]
 	if decision.Gang {
-		s.startUnit(decision.Assignments)
+		u := s.newUnit(decision.Assignments)
+		if j != nil && len(u.members) > 0 {
+			u.gangOf, j.starting = j, u
+		}
+		s.startUnit(u)
 		return
 	}
 	for i := range decision.Assignments {
-		s.startUnit(decision.Assignments[i : i+1])
+		// The core takes a gang for started once it has decided on it, but a surplus pod must not run without the gang.
+		if u := s.newUnit(decision.Assignments[i : i+1]); j != nil && j.starting != nil {
+			j.starting.followers = append(j.starting.followers, u)
+		} else {
+			s.startUnit(u)
+		}
 	}
 }
 
-// startUnit checks every member before any is written.
-func (s *Shim) startUnit(assignments []*allotv1.Assignment) {
+// newUnit checks every member before any is written.
+func (s *Shim) newUnit(assignments []*allotv1.Assignment) *unit {
 	u, now := &unit{}, time.Now()
 	for _, a := range assignments {
 		p := s.pods[types.UID(a.Task)]
@@ -98,13 +112,21 @@ func (s *Shim) startUnit(assignments []*allotv1.Assignment) {
 			u.stopped.Store(true)
 		}
 	}
+	return u
+}
+
+func (s *Shim) startUnit(u *unit) {
 	if u.stopped.Load() || !slices.ContainsFunc(u.members, func(b *binding) bool { return len(b.object.Spec.Volumes) > 0 }) {
 		s.queueUnit(u)
 		return
 	}
 	ctx, cancel := context.WithCancel(s.term)
 	for _, b := range u.members {
-		s.pods[b.object.UID].stopPreparing = cancel
+		if p := s.pods[b.object.UID]; p != nil {
+			p.stopPreparing = cancel
+		} else {
+			cancel()
+		}
 	}
 	go func() {
 		defer cancel()
@@ -149,9 +171,8 @@ func (s *Shim) runBinds() {
 		if s.tryBind(b) == unknown {
 			s.binds.AddAfter(b, b.pause())
 		} else {
-			if b.unit.open.Add(-1) == 0 && b.unit.stopped.Load() {
-				// A core that heard of only some would take the gang for started, and bind them one by one.
-				s.locked(func() { s.core.Together(func() { s.refuseBinds(b.unit) }) })
+			if u := b.unit; u.open.Add(-1) == 0 && (u.stopped.Load() || u.gangOf != nil) {
+				s.locked(func() { s.resolve(u) })
 			}
 			s.binds.open.Add(-1)
 		}
@@ -159,10 +180,37 @@ func (s *Shim) runBinds() {
 	}
 }
 
+// resolve follows up a unit whose every outcome is known.
+func (s *Shim) resolve(u *unit) {
+	if j := u.gangOf; j != nil && j.starting == u {
+		j.starting = nil
+	}
+	if !u.stopped.Load() {
+		for _, follower := range u.followers {
+			s.startUnit(follower)
+		}
+		return
+	}
+	// A core that heard of only some would take the gang for started, and bind them one by one.
+	s.core.Together(func() {
+		s.refuseBinds(u)
+		for _, follower := range u.followers {
+			for _, b := range follower.members {
+				b.refusal = cmp.Or(b.refusal, notTried())
+			}
+			s.refuseBinds(follower)
+		}
+	})
+}
+
+func notTried() *shim.Refusal {
+	return &shim.Refusal{Scope: allotv1.RefusalScope_REFUSAL_SCOPE_NOT_TRIED, Message: "another member of its gang was not bound"}
+}
+
 func (s *Shim) tryBind(b *binding) outcome {
 	if !b.unsure && (b.unit.stopped.Load() || s.binds.finishing.Load() && !b.unit.begun.Load()) {
 		b.unit.stopped.Store(true)
-		b.refusal = cmp.Or(b.refusal, &shim.Refusal{Scope: allotv1.RefusalScope_REFUSAL_SCOPE_NOT_TRIED, Message: "another member of its gang was not bound"})
+		b.refusal = cmp.Or(b.refusal, notTried())
 		return refused
 	}
 	b.unit.begun.Store(true)

@@ -29,6 +29,8 @@ type job struct {
 	fault  string
 	groups map[shim.Shape]*group
 	events eventCounts
+	// starting is its gang, while that is being bound.
+	starting *unit
 }
 
 func (s *Shim) jobNamed(name workload.Job) *job {

@@ -47,7 +47,7 @@ func (c *Cluster) Census(a *Ask) (census Census) {
 		if run++; miss != MissRoom {
 			continue
 		}
-		if part := shortfall(&lacks, request, n).PartOf(request); part < least || part == least && n.Name < nearest.Name {
+		if part := shortfall(&lacks, request, n).PartOf(request) + tooSmall(n, request); part < least || part == least && n.Name < nearest.Name {
 			nearest, least = n, part
 		}
 		if census.Hold == nil {
@@ -68,10 +68,22 @@ func (c *Cluster) Census(a *Ask) (census Census) {
 	return census
 }
 
+// tooSmall ranks a node that could never hold a request behind every one that could.
+func tooSmall(n *Node, request resource.Vector) float64 {
+	if n.Capacity.Holds(request) {
+		return 0
+	}
+	return 1
+}
+
 func shortfall(into *resource.Vector, request resource.Vector, n *Node) resource.Vector {
 	*into = (*into)[:0]
 	for i, amount := range request {
-		*into = append(*into, max(amount-max(n.Free.At(i), 0), 0))
+		if has := n.Capacity.At(i); amount > has { // what runs there is beside the point
+			*into = append(*into, amount-has)
+		} else {
+			*into = append(*into, max(amount-max(n.Free.At(i), 0), 0))
+		}
 	}
 	return *into
 }

@@ -147,10 +147,8 @@ func (p *Planner) newSearch(r Request) *search {
 func (s *search) possible() bool {
 	room := slices.Clone(s.cluster.Capacity)
 	room.Add(s.Books.Foreign, -1)
-	for excess := range s.job.Queue.Excesses(s.total, s.job.Promise) {
-		if s.total[excess.Resource] > excess.Amount {
-			return false
-		}
+	if !s.job.Queue.Holds(s.total) {
+		return false
 	}
 	for i := range s.kinds {
 		if !s.cluster.Suitable(&s.kinds[i].Ask) {

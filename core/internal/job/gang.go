@@ -93,8 +93,9 @@ func (j *Job) Incomplete() (Shortfall, bool) {
 }
 
 // Members picks the tasks that start a complete gang: each role's minimum, then as many more as min_members needs.
-// Where there is a choice, the tasks with the best prospect come first, then the leader, then the smallest.
-func (j *Job) Members(capacity resource.Vector, prospect func(*Task) int) []*Task {
+// Where there is a choice, the tasks with the best prospect come first, then the leader, then the smallest. A group
+// gives no more once accept turns one of its tasks down, which may leave too few. Either function may be nil.
+func (j *Job) Members(capacity resource.Vector, prospect func(*Task) int, accept func(*Task) bool) []*Task {
 	type source struct {
 		*Group
 		next     *Task
@@ -120,6 +121,10 @@ func (j *Job) Members(capacity resource.Vector, prospect func(*Task) int) []*Tas
 	take := func(role string, until int) {
 		for i := range sources {
 			for s := &sources[i]; s.next != nil && len(members) < until && (role == "" || role == s.Role); s.next = s.next.next {
+				if accept != nil && !accept(s.next) {
+					s.next = nil
+					break
+				}
 				members = append(members, s.next)
 			}
 		}

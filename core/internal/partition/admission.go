@@ -52,14 +52,7 @@ func (p *Partition) reviewAdmission(j *job.Job) (knocks bool) {
 // declares reports whether a job has a minimum. A soft gang that has given up on starting whole has none.
 func declares(j *job.Job) bool { return j.Declared != nil && (!j.Relaxed || !j.Spec.GetSoftGang()) }
 
-func largerThanQueue(j *job.Job) bool {
-	for excess := range j.Queue.Excesses(j.Declared, nil) {
-		if declares(j) && j.Declared[excess.Resource] > excess.Amount {
-			return true
-		}
-	}
-	return false
-}
+func largerThanQueue(j *job.Job) bool { return declares(j) && !j.Queue.Holds(j.Declared) }
 
 func (p *Partition) admit(j *job.Job, admission job.Admission) {
 	p.books.Admit(j, admission, admission != job.Admitted)

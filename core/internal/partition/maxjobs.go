@@ -12,7 +12,7 @@ func (p *Partition) gangAboveMax(j *job.Job) *allotv1.Blocker {
 	if !j.Queue.Capped || j.Started() || j.Waiting == 0 || j.Lacks() == 0 || !j.Queue.LimitsJobs() {
 		return nil
 	}
-	total := job.Total(j.Members(p.cluster.Capacity, nil))
+	total := job.Total(p.withinMax(j, nil))
 	for excess := range j.Queue.Excesses(total, nil) {
 		if total[excess.Resource] > excess.Amount {
 			return p.quotaBlocker(excess, total[excess.Resource])

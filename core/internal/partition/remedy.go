@@ -128,7 +128,9 @@ func (p *Partition) LeastRemedies(id string) (remedies []*allotv1.Remedy) {
 }
 
 // Rehearsable reports whether the partition is small enough to rebuild several times while a person waits.
-func (p *Partition) Rehearsable() bool { return len(p.tasks)+len(p.jobs)+p.cluster.Len() <= mostRehearsed }
+func (p *Partition) Rehearsable() bool {
+	return len(p.tasks)+len(p.jobs)+p.cluster.Len() <= mostRehearsed
+}
 
 // starts sets every lever, and reports whether the job then starts something, or has room freed for that.
 func (r *rehearsal) starts(ctx context.Context) bool {

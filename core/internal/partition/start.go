@@ -86,30 +86,6 @@ func asks(u *job.Unit) resource.Vector {
 	return all
 }
 
-// members returns the tasks that start a unit.
-func (p *Partition) members(u *job.Unit) []*job.Task {
-	if u.Group != nil {
-		return []*job.Task{u.Group.First()}
-	}
-	members := u.Job.Members(p.cluster.Capacity, func(t *job.Task) int {
-		switch {
-		case p.hasNode(t):
-			return 2
-		case p.hopeless([]*job.Task{t}):
-			return 0
-		}
-		return 1
-	})
-	p.cluster.Steps += len(members)
-	return members
-}
-
-// hasNode reports whether some node takes a waiting task now.
-func (p *Partition) hasNode(t *job.Task) bool {
-	ask := t.Ask()
-	return p.cluster.Best(&ask) != nil
-}
-
 // start binds all the members, or none.
 func (p *Partition) start(members []*job.Task, attempt int) outcome {
 	return p.startAt(members, nil, attempt)
@@ -189,7 +165,8 @@ func (p *Partition) bind(j *job.Job, members []*job.Task, gang bool) {
 func (p *Partition) setAside(lane *job.Lane, members []*job.Task, result outcome) {
 	j := members[0].Job
 	least := job.Least(members)
-	if lane.First().Group == nil && j.Waiting > len(members) { // other members could be chosen
+	choice := lane.First().Group == nil && hasChoice(j)
+	if choice {
 		least = slices.Clone(least)
 		least.Lower(j.Least)
 	}
@@ -198,6 +175,9 @@ func (p *Partition) setAside(lane *job.Lane, members []*job.Task, result outcome
 		eager = job.Eager
 	}
 	switch {
+	case result == overQuota && choice: // other members might need less
+		lane.Attempts = 0
+		lane.Sleep(job.OnQuota|eager, least, members)
 	case result == overQuota:
 		need := slices.Clone(job.Total(members))
 		for i := range need {

@@ -35,8 +35,8 @@ type area struct {
 	serial int
 	// slots is how many of each need would fit if there were no other, and favoured how many on nodes that it likes best.
 	slots, favoured [maxNeeds]int
-	// free is left out where slots tell all.
-	free resource.Vector
+	// free is left out where slots tell all. Promised is the part of it that other jobs expect to grow into.
+	free, promised resource.Vector
 
 	// room is how many times over it holds the members that have no node, and takes how many of them, both at most.
 	room, takes float64
@@ -70,12 +70,32 @@ func (t *trial) survey(kinds []*Kind, within job.Cell, outer, inner *cluster.Top
 			t.cluster.Steps += 2
 		}
 	}
-	if len(s.needs) > 1 || len(t.job.Groups) > 1 || t.job.Declared != nil {
+	promised := t.promised()
+	if len(s.needs) > 1 || len(t.job.Groups) > 1 || t.job.Declared != nil || len(promised) > 0 {
 		for _, a := range s.areas {
-			a.free = t.cluster.FreeIn(a.cell)
+			if a.free = t.cluster.FreeIn(a.cell); a.cell[1] == nil {
+				a.promised = promised[a.cell[0]]
+			}
 		}
 	}
 	return s
+}
+
+// promised is the unused minimums of other jobs, by the required domain that they are tied to.
+func (t *trial) promised() (byDomain map[*cluster.Domain]resource.Vector) {
+	for _, other := range t.books.Promised.Items {
+		if t.cluster.Steps++; other == t.job || other.Required == nil || !other.Started() || other.Promise.IsZero() {
+			continue
+		}
+		if byDomain == nil {
+			byDomain = map[*cluster.Domain]resource.Vector{}
+		}
+		domain := other.Cells()[0][0]
+		sum := byDomain[domain]
+		sum.Add(other.Promise, 1)
+		byDomain[domain] = sum
+	}
+	return byDomain
 }
 
 func (s *survey) findNeeds(within job.Cell) {
@@ -107,6 +127,9 @@ func (s *survey) findNeeds(within job.Cell) {
 		members[g.Shape] -= among
 		if at := like(g.Shape); at >= 0 {
 			s.needs[at].later += g.Count - among
+		} else if g.Count > among && g.Placeable() && len(s.needs) < maxNeeds {
+			kind := Kind{Ask: g.First().Ask()}
+			s.needs = append(s.needs, need{ask: kind.In(within), later: g.Count - among})
 		}
 		if request := g.Shape.Request; s.cluster.Capacity.Holds(s.later) { // else it is too much already, and could wrap
 			s.later.Add(request, int64(min(g.Count-among, s.cluster.Capacity.Times(request, g.Count)+1)))
@@ -145,12 +168,18 @@ func (s *survey) measure(areas []*area) {
 	}
 	for _, a := range areas {
 		a.room, a.takes, a.liked = math.Inf(1), 0, true
-		a.whole = a.free == nil || a.free.Holds(all) && a.free.Holds(unused)
+		spare := a.free
+		if a.promised != nil {
+			spare = slices.Clone(spare)
+			spare.Add(a.promised, -1)
+		}
+		a.whole = a.free == nil || spare.Holds(all) && spare.Holds(unused)
 		for i, count := range counts {
 			if count > 0 {
 				a.room, a.takes = min(a.room, float64(a.slots[i])/float64(count)), a.takes+float64(min(a.slots[i], count))
-				a.whole, a.liked = a.whole && a.slots[i] >= count+s.needs[i].later, a.liked && a.favoured[i] >= count
+				a.liked = a.liked && a.favoured[i] >= count
 			}
+			a.whole = a.whole && (i >= len(s.needs) || a.slots[i] >= count+s.needs[i].later)
 		}
 		if a.free != nil && !total.IsZero() {
 			times := 1 / total.PartOf(a.free)

@@ -62,6 +62,16 @@ func (q *Queue) used(i int, own resource.Vector) int64 {
 	return q.Ledger.Taken(i) + q.Promised.At(i) - own.At(i)
 }
 
+// Holds reports whether ask would be within every max if nothing else were there.
+func (q *Queue) Holds(ask resource.Vector) bool {
+	for excess := range q.Excesses(ask, nil) {
+		if ask[excess.Resource] > excess.Amount {
+			return false
+		}
+	}
+	return true
+}
+
 // Admits reports whether there are no Excesses.
 func (q *Queue) Admits(ask, own resource.Vector) bool {
 	for range q.Excesses(ask, own) {

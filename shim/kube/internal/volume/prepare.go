@@ -163,6 +163,9 @@ func (v *Volumes) write(ctx context.Context, s step, node string) error {
 
 // pending names a claim of a member that is still on its way to being bound, if there is one.
 func (v *Volumes) pending(placement Placement, steps []step) (claim string, err error) {
+	if get[corev1.Node](v.nodes, placement.Node) == nil {
+		return "", fmt.Errorf("pod %s %w, which is gone", placement.Pod.Name, ErrNode)
+	}
 	uses, _ := v.uses(placement.Pod)
 	for _, u := range uses {
 		if bound(u.claim) && u.volume != nil || u.claim.DeletionTimestamp != nil || u.claim.Status.Phase == corev1.ClaimLost {
