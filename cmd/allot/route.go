@@ -48,7 +48,7 @@ func routeFlags(command *cobra.Command, flag string) *route {
 
 // open chooses the way, and returns a connection that is made at its first call and made again after a drop.
 func (r *route) open(ctx context.Context, extra ...grpc.DialOption) (*grpc.ClientConn, error) {
-	if err := r.choose(ctx); err != nil {
+	if err := r.choose(ctx, defaultCoreAddress); err != nil {
 		return nil, err
 	}
 	target, options, err := r.resolve(zap.NewNop())
@@ -71,8 +71,8 @@ func (r *route) open(ctx context.Context, extra ...grpc.DialOption) (*grpc.Clien
 	return connection, nil
 }
 
-// choose follows the flags. With none it prefers a core on this machine to the current cluster's.
-func (r *route) choose(ctx context.Context) error {
+// choose follows the flags. With none it prefers a core at the local address to the current cluster's.
+func (r *route) choose(ctx context.Context, local string) error {
 	given := r.command.Flags().Changed
 	named := given("kubeconfig") || given("context") || given("core-namespace")
 	switch {
@@ -81,7 +81,7 @@ func (r *route) choose(ctx context.Context) error {
 	case !named && r.address != "":
 		return nil
 	}
-	r.address = defaultCoreAddress
+	r.address = local
 	if !named && (given("tls-cert") || listens(ctx, r.address)) {
 		return nil
 	}

@@ -44,6 +44,8 @@ func TestMain(m *testing.M) {
 	if output, err := exec.Command("go", "build", "-ldflags=-s", "-o", allot, checkout+"/cmd/allot").CombinedOutput(); err != nil {
 		log.Panicf("%v\n%s", err, output)
 	}
+	// The proxies in front of the API server log each watch that a fault cuts, which would bury a failure.
+	log.SetOutput(io.Discard)
 	m.Run()
 }
 
