@@ -129,7 +129,7 @@ func (p *Partition) LeastRemedies(id string) (remedies []*allotv1.Remedy) {
 
 // Rehearsable reports whether the partition is small enough to rebuild several times while a person waits.
 func (p *Partition) Rehearsable() bool {
-	return len(p.tasks)+len(p.jobs)+p.cluster.Len() <= mostRehearsed
+	return p.tasks.Len()+len(p.jobs)+p.cluster.Len() <= mostRehearsed
 }
 
 // starts sets every lever, and reports whether the job then starts something, or has room freed for that.
