@@ -145,10 +145,10 @@ func TestEvictsNoMoreThanTheSource(t *testing.T) {
 		volcanoQueue("a", ""):                                                     "REPORT",
 		volcano("enqueue, allocate", usual):                                       "OFF",
 		volcano("allocate, reclaim", usual):                                       "REPORT",
-		volcano("allocate, preempt", usual):                                       "ON within a queue",
-		volcano("allocate, preempt, reclaim", usual):                              "ON",
+		volcano("allocate, preempt", usual):                                       "REPORT within a queue",
+		volcano("allocate, preempt, reclaim", usual):                              "REPORT",
 		volcano("preempt, reclaim", "{name: priority}, {name: capacity}"):         "REPORT",
-		volcano("preempt", "{name: priority, enablePreemptable: false}"):          "REPORT",
+		volcano("preempt", "{name: priority, enablePreemptable: false}"):          "REPORT within a queue",
 		yunikorn("{name: a}"):                                                     "OFF",
 		yunikorn("{name: a, resources: {guaranteed: {vcore: 1}}}"):                "REPORT",
 		preemption("reclaimWithinCohort: Never"):                                  "OFF",
@@ -167,6 +167,54 @@ func TestEvictsNoMoreThanTheSource(t *testing.T) {
 		said := slices.ContainsFunc(result.Notes, func(n importer.Note) bool { return strings.Contains(n.Text, "only reported") })
 		if got != want || said != (policy.Evictions == allotv1.EvictionMode_EVICTION_MODE_REPORT) {
 			t.Errorf("got %s and notes %v, want %s, for\n%s", got, result.Notes, want, input)
+		}
+	}
+}
+
+func TestNotesSayWhereJobsGo(t *testing.T) {
+	placed := func(rules, queues string) string {
+		return "partitions: [{placementrules: [" + rules + "], queues: [{name: root, submitacl: '*', queues: [" + queues + "]}]}]"
+	}
+	const (
+		fixed       = "{name: provided}, {name: fixed, value: root.a}"
+		createBelow = "{name: provided}, {name: fixed, value: root.a.new, create: true}"
+		tagBelow    = "{name: provided}, {name: tag, value: namespace, create: true, parent: {name: fixed, value: root.a}}"
+		limit       = "resources: {max: {vcore: 2}}"
+		fence       = "properties: {preemption.policy: fence}"
+		guarantee   = "resources: {guaranteed: {vcore: 1}}"
+		closed      = `paused: Volcano: the queue "default" is added`
+		moved       = "placementrules: the rule"
+		undeclared  = "names an undeclared queue waits"
+	)
+	nested := volcanoQueue("all", "") + volcanoQueue("default", "spec: {parent: all}")
+	for _, c := range []struct{ input, has, hasNot string }{
+		{volcanoQueue("default", ""), "- name: default", "paused"},
+		{volcanoQueue("a", ""), closed, "its path is"},
+		{nested, closed, "wider"},
+		{nested, `Queue default: its path is "all.default"`, "wider"},
+		{volcanoQueue("default", "") + volcanoQueue("a", "spec: {parent: default}"), `wider: Volcano: "default" is not a leaf`, "paused"},
+
+		{placed(fixed, "{name: default}, {name: a, "+limit+"}"), "wider: " + moved, "differs: " + moved},
+		{placed(fixed, "{name: default}, {name: a, maxapplications: 1}"), "wider: " + moved, "differs: " + moved},
+		{placed(createBelow, "{name: default}, {name: a, parent: true, "+limit+"}"), "wider: " + moved, "paused: root.a"},
+		{placed(tagBelow, "{name: default}, {name: a, parent: true, "+limit+"}"), "wider: " + moved, "defaultQueues:"},
+		{placed(fixed, "{name: default}, {name: a}"), "differs: " + moved, "wider"},
+		{placed(fixed, "{name: a, "+limit+"}"), "differs: " + moved, "wider"},
+
+		{placed("{name: tag, value: namespace, create: true}", ""), undeclared, "paused"},
+		{placed(fixed, "{name: a}"), undeclared, "wider"},
+		{placed("{name: provided}", "{name: a}"), "- name: a", undeclared},
+
+		{yunikorn("{name: a, parent: true}"), "- name: _placeholder", "paused: root.a"},
+		{"partitions: [{queues: [{name: root, queues: [{name: a, parent: true, submitacl: ann}]}]}]", "paused: root.a: only some users", "wider"},
+		{yunikorn("{name: default, parent: true}"), "paused: root.default", "wider"},
+
+		{yunikorn("{name: a, " + fence + ", " + guarantee + "}"), "root.a: preemption.policy", "wider"},
+		{yunikorn("{name: a, " + fence + "}"), `evictions: "off"`, "only reported"},
+		{yunikorn("{name: a, " + fence + "}, {name: b, " + guarantee + "}"), "only reported", "root.a: preemption.policy"},
+	} {
+		if got, err := imported(c.input); err != nil || !strings.Contains(got, c.has) || strings.Contains(got, c.hasNot) {
+			t.Errorf("got error %v and\n%s\nwant %q and no %q, for\n%s", err, got, c.has, c.hasNot, c.input)
 		}
 	}
 }

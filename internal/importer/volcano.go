@@ -2,6 +2,7 @@ package importer
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -57,6 +58,13 @@ func fromVolcano(objects []*object, found *notes) ([]*partition, error) {
 			found.add(Differs, o.String(), "it is named %q", q.Name)
 		}
 	}
+	for _, path := range slices.Sorted(maps.Keys(byPath)) {
+		if q := byPath[path]; q.Name == catchAll && path != catchAll && len(q.children) == 0 {
+			found.add(Differs, byName[catchAll].String(), "its path is %q, so jobs that name no queue do not reach it; "+
+				"list their namespaces under \"defaultQueues\"", path)
+		}
+	}
+	p.closeCatchAll(found, "Volcano")
 	return []*partition{p}, p.evictAsVolcano(objects, found)
 }
 
@@ -69,6 +77,8 @@ func (p *partition) evictAsVolcano(objects []*object, found *notes) error {
 		p.Controls.Evictions = evictionsReport
 		found.add(Differs, "evictions", "they are only reported, because %s; set \"evictions: on\" to carry them out", why)
 	}
+	// This holds however Volcano is set up, so no import turns evictions on.
+	const harsher = "Allot can evict a gang whole and ignores volcano.sh/preemptable outside a guarantee"
 	switch {
 	case actions == nil:
 		report("the ConfigMap volcano-scheduler-configmap, which says whether Volcano evicts, is not in the input")
@@ -76,13 +86,16 @@ func (p *partition) evictAsVolcano(objects []*object, found *notes) error {
 		p.Controls.Evictions = evictionsOff
 		found.add(Differs, "evictions", "they are off, as in Volcano, so a queue waits for its guarantee until other jobs end")
 	case !preempts:
-		report("Volcano did not preempt by priority, and Allot would")
+		report(harsher + ", and Volcano did not preempt by priority")
 	case !plugins["priority"]:
-		report("Volcano did not choose victims by priority, and Allot would")
-	case !reclaims:
+		report(harsher + ", and Volcano did not choose victims by priority")
+	case reclaims && !plugins["proportion"]:
+		report(harsher + ", and Volcano did not reclaim by weight")
+	default:
+		report(harsher)
+	}
+	if preempts && !reclaims {
 		p.Controls.Reclaimable = new(false)
-	case !plugins["proportion"]:
-		report("Volcano did not reclaim by weight, and Allot would")
 	}
 	return err
 }

@@ -19,6 +19,8 @@ const (
 	ykRoot = "root"
 	// ykDelay is how long YuniKorn waits before it preempts, unless told otherwise.
 	ykDelay = 30 * time.Second
+	// ykPlaceholder keeps an empty parent a parent, so that live queues can go below it. No namespace has such a name.
+	ykPlaceholder = "_placeholder"
 )
 
 var ykName = regexp.MustCompile(`^[\w:#/@-]{1,64}$`)
@@ -31,8 +33,11 @@ type ykTree struct {
 	prefix string
 	// parents are the queues in which YuniKorn runs no job, and open those to which anyone may submit.
 	parents, open map[*queue]bool
+	// capped are the queues with a limit on resources or jobs at or above them.
+	capped map[*queue]bool
 	// claimants are the leaves with a guarantee at or above them. Only they preempt in YuniKorn.
 	claimants, others []*queue
+	fenced            []*queue
 }
 
 // ykAbove is what a queue takes from those above it.
@@ -55,7 +60,7 @@ func fromYuniKorn(objects []*object, found *notes) ([]*partition, error) {
 	}
 	var partitions []*partition
 	for _, source := range file.Partitions {
-		t := ykTree{partition: &partition{}, found: found, parents: map[*queue]bool{}, open: map[*queue]bool{}}
+		t := ykTree{partition: &partition{}, found: found, parents: map[*queue]bool{}, open: map[*queue]bool{}, capped: map[*queue]bool{}}
 		t.Name, t.root.at = cmp.Or(strings.ToLower(source.Name), allotv1.DefaultPartition), source.At
 		if slices.ContainsFunc(partitions, func(other *partition) bool { return other.Name == t.Name }) {
 			return nil, source.At.Errorf("there is already a partition %.80q", t.Name)
@@ -127,6 +132,11 @@ func (t *ykTree) limitEvictions(enabled bool) {
 	for _, q := range t.others {
 		q.Controls.Evictions = evictionsOff
 	}
+	for _, q := range t.fenced {
+		if q.Controls.Evictions == evictionsReport {
+			t.found.add(Differs, t.subject(q), "preemption.policy: there are no fences, so its evictions are only reported")
+		}
+	}
 }
 
 // fill converts a queue and all below it.
@@ -137,6 +147,7 @@ func (t *ykTree) fill(q *queue, source ykQueue, above ykAbove) error {
 	t.properties(q, source.Own.Properties)
 	t.listLimits(q, source)
 	t.parents[q], t.open[q] = source.Parent || len(source.Queues) > 0, above.open
+	t.capped[q] = len(above.max) > 0 || above.maxApplications > 0
 	seen := map[string]bool{}
 	for _, below := range source.Queues {
 		name := strings.ToLower(below.Name)
@@ -163,9 +174,12 @@ func (t *ykTree) fill(q *queue, source ykQueue, above ykAbove) error {
 	} else {
 		t.others = append(t.others, q)
 	}
+	if source.Parent && q.path != catchAll {
+		t.keepParent(q)
+	}
 	switch {
-	case source.Parent:
-		q.pause(t.found, t.subject(q), "it is a parent with no children, and Allot makes none on demand; declare them")
+	case source.Parent && q.path == catchAll:
+		q.pause(t.found, t.subject(q), "it is a parent with no children, and becomes a leaf that holds jobs with no queue; no live queue can go below it")
 	case above.open:
 	case len(above.acls) > 0:
 		q.pause(t.found, t.subject(q), "only some users and groups may submit (%s); list their namespaces under \"namespaces\"", strings.Join(above.acls, ", "))
@@ -173,6 +187,14 @@ func (t *ykTree) fill(q *queue, source ykQueue, above ykAbove) error {
 		q.pause(t.found, t.subject(q), "no submitacl or adminacl lets anyone submit to it")
 	}
 	return nil
+}
+
+// keepParent gives an empty parent a child that runs nothing. Allot would take it for a leaf otherwise.
+func (t *ykTree) keepParent(q *queue) {
+	child := q.add(ykPlaceholder, q.at)
+	child.Controls.Paused, t.parents[child] = new(true), true
+	t.found.add(Differs, t.subject(q), "it is a parent with no children, so the paused queue %q is added to keep it one; "+
+		"declare its queues, or annotate namespaces with yunikorn.apache.org/parentqueue", ykPlaceholder)
 }
 
 // admit adds a queue's access lists. In YuniKorn, whoever may submit to a queue may submit to all below it.
@@ -249,7 +271,7 @@ func (t *ykTree) properties(q *queue, properties map[string]string) {
 			q.Controls.Reclaimable = new(false)
 		case setting == "preemption.policy=fence":
 			q.Controls.Evictions = evictionsReport
-			t.found.add(Differs, t.subject(q), "preemption.policy: there are no fences, so its evictions are only reported")
+			t.fenced = append(t.fenced, q)
 		case setting == "preemption.policy=default", setting == "priority.policy=default", setting == "priority.offset=0",
 			setting == "application.sort.priority=enabled":
 		case strings.HasPrefix(key, "priority."):

@@ -2,8 +2,15 @@ package importer
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
+
+// ykMove is a rule whose jobs will go where jobs with no queue go.
+type ykMove struct {
+	from *queue
+	text string
+}
 
 // place carries over the placement rules that depend on the namespace alone. Allot has one fixed order: the queue that
 // a job names, its namespace's default, the queue "default", and an automatic queue.
@@ -12,6 +19,11 @@ func (t *ykTree) place(rules []ykRule) error {
 	if len(rules) > 0 && (!rules[0].is("provided") || rules[0].filtered()) {
 		t.found.add(Wider, subject, "any pod may name its queue, which these rules did not let it; set \"namespaces\" on queues to narrow that")
 	}
+	if slices.ContainsFunc(rules, func(r ykRule) bool { return !r.is("provided") }) && (!rules[0].is("provided") || !rules[0].Create) {
+		t.found.add(Differs, subject, "a pod whose label names an undeclared queue waits, where these rules placed it; "+
+			"declare the queue or remove the label (root.default counts as no label)")
+	}
+	var moves []ykMove
 	automatic, placed := false, false
 	for _, rule := range rules {
 		if err := rule.check(); err != nil {
@@ -31,12 +43,17 @@ func (t *ykTree) place(rules []ykRule) error {
 			automatic = rule.Create && parent == &t.root && t.open[parent]
 			placed = rule.Create && t.open[parent]
 			if rule.Create && !automatic {
-				t.found.add(Differs, subject, "%s: no queue is made below %s; declare one for each namespace, and add it to \"defaultQueues\"", rule, t.subject(parent))
+				moves = append(moves, ykMove{parent, fmt.Sprintf("%s: no queue is made below %s; declare one for each namespace, and add it to \"defaultQueues\"",
+					rule, t.subject(parent))})
 			}
 		case static && rule.is("fixed"):
-			var err error
-			if placed, err = t.placeAll(rule, parent); err != nil {
+			q, err := t.target(rule, parent)
+			if err != nil {
 				return err
+			}
+			if placed = t.open[q]; q.path != catchAll {
+				moves = append(moves, ykMove{q, fmt.Sprintf("%s: jobs with no queue go to %q; to send them to %q, list their namespaces under \"defaultQueues\"",
+					rule, catchAll, q.path)})
 			}
 		default:
 			t.found.add(Wider, subject, "%s is left out, so its jobs go where jobs with no queue go; label them, or add \"defaultQueues\"", rule)
@@ -47,7 +64,21 @@ func (t *ykTree) place(rules []ykRule) error {
 	} else if !automatic {
 		t.closeCatchAll(t.found, subject)
 	}
+	t.listMoves(subject, moves)
 	return nil
+}
+
+// listMoves needs the finished tree, since a move lifts a limit only if jobs with no queue can run.
+func (t *ykTree) listMoves(subject string, moves []ykMove) {
+	q := t.root.child(catchAll)
+	held := q != nil && len(q.children) == 0 && q.Controls.Paused != nil
+	for _, move := range moves {
+		if t.capped[move.from] && !held {
+			t.found.add(Wider, subject, "%s; until then they escape the limits of %s", move.text, t.subject(move.from))
+		} else {
+			t.found.add(Differs, subject, "%s", move.text)
+		}
+	}
 }
 
 // placeByNamespace makes each leaf of a parent the default of the namespace with its name.
@@ -59,22 +90,18 @@ func (t *ykTree) placeByNamespace(parent *queue) {
 	}
 }
 
-// placeAll carries over a fixed rule, and says whether it takes every job.
-func (t *ykTree) placeAll(rule ykRule, parent *queue) (bool, error) {
+// target returns the leaf of a fixed rule.
+func (t *ykTree) target(rule ykRule, parent *queue) (*queue, error) {
 	q := t.find(parent, rule.Value)
 	switch {
 	case q == nil && !rule.Create:
-		return false, rule.At.Errorf("%s names a queue that does not exist, and does not create it", rule)
+		return nil, rule.At.Errorf("%s names a queue that does not exist, and does not create it", rule)
 	case q == nil:
 		q = t.create(parent, rule)
 	case t.parents[q]:
-		return false, rule.At.Errorf("%s names a parent, and jobs run only in leaves", rule)
+		return nil, rule.At.Errorf("%s names a parent, and jobs run only in leaves", rule)
 	}
-	if q.path != catchAll {
-		t.found.add(Differs, t.prefix+"placementrules", "%s: jobs with no queue go to %q; to send them to %q, list their namespaces under \"defaultQueues\"",
-			rule, catchAll, q.path)
-	}
-	return t.open[q], nil
+	return q, nil
 }
 
 // create declares the queue that a fixed rule would have made.
@@ -84,7 +111,7 @@ func (t *ykTree) create(parent *queue, rule ykRule) *queue {
 		below := q.child(name)
 		if below == nil {
 			below = q.add(name, rule.At)
-			t.open[below] = t.open[q]
+			t.open[below], t.capped[below] = t.open[q], t.capped[q]
 		}
 		q = below
 	}
