@@ -17,7 +17,14 @@ const maxDeclaredDepth = 16
 // declare adds a shim's queues. One that cannot be added is left out with a warning, and affects only its own subtree.
 func (t *Tree) declare(declared map[string]*allotv1.Queue) {
 	for _, path := range slices.Sorted(maps.Keys(declared)) {
-		if problem := t.declareOne(declared[path]); problem != "" {
+		fact := declared[path]
+		// This holds for a queue that is left out too, or its namespaces would escape to one with no limit.
+		if fact.GetNamespaceDefault() {
+			for _, namespace := range fact.GetNamespaces() {
+				t.defaults[namespace] = path
+			}
+		}
+		if problem := t.declareOne(fact); problem != "" {
 			t.Warnings = append(t.Warnings, fmt.Sprintf("declared queue %q is ignored: %s", path, problem))
 		}
 	}
@@ -52,10 +59,5 @@ func (t *Tree) declareOne(fact *allotv1.Queue) (problem string) {
 		spec.Controls.Reclaimable = new(false)
 	}
 	t.byPath[path], parent.leaf = t.add(parent, path, spec, allotv1.QueueOrigin_QUEUE_ORIGIN_DECLARED), false
-	if fact.GetNamespaceDefault() {
-		for _, namespace := range fact.GetNamespaces() {
-			t.defaults[namespace] = path
-		}
-	}
 	return ""
 }
