@@ -89,11 +89,12 @@ func TestKubeRayChangesMinMemberAndForcesVolcanosName(t *testing.T) {
 
 func TestPodGroupsOfAnotherSchedulerAreLeftAlone(t *testing.T) {
 	w := newVolcanoWorld(t, oneQueue)
-	w.addNode("n", "cpu=4")
+	w.addNode("n", "cpu=5")
 	for _, name := range []string{"theirs", "empty", "ours"} {
 		w.create(volcanoGroups, name, `spec: {minMember: 1, minResources: {cpu: 4}}`)
 	}
 	w.submit("theirs", "cpu=1", inVolcanoGroup("theirs"), scheduler("volcano"))
+	w.submit("placed", "cpu=1", scheduler("volcano"), on("n"))
 	w.submit("ours", "cpu=1", inVolcanoGroup("ours"))
 	w.start()
 	w.expectStatus(volcanoGroups, "ours", "phase:Running")

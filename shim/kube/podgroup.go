@@ -84,20 +84,29 @@ func (s *Shim) awaitsPods(j *job) bool {
 	if g := j.podGroup(); g == nil || !g.AwaitsPods || j.ran {
 		return false
 	}
-	return j.hadMembers || j.strangers == 0 && (s.volcanoSigns == 0 || slices.Contains(s.opts.SchedulerNames, workload.VolcanoScheduler))
+	return j.hadMembers || j.strangers == 0 && !s.yieldsToVolcano()
+}
+
+func (s *Shim) yieldsToVolcano() bool {
+	return s.volcanoSigns > 0 && !slices.Contains(s.opts.SchedulerNames, workload.VolcanoScheduler)
 }
 
 // noteStranger keeps track of what another scheduler's pod says about whose a PodGroup is.
 func (s *Shim) noteStranger(p *pod, stage workload.Stage) {
 	foreign := p.job == nil && !p.deleted
 	if sign := foreign && stage == workload.Live && workload.ShowsVolcano(p.Pod); sign != p.volcanoSign {
-		had := s.volcanoSigns > 0
+		yielded := s.yieldsToVolcano()
 		if p.volcanoSign = sign; sign {
 			s.volcanoSigns++
 		} else {
 			s.volcanoSigns--
 		}
-		if had != (s.volcanoSigns > 0) {
+		if yielded != s.yieldsToVolcano() {
+			if yielded {
+				s.log.Info("the last sign of Volcano's scheduler is gone, so PodGroups with no pod are admitted", podField(p.Pod))
+			} else {
+				s.log.Info("a pod shows Volcano's scheduler at work, so PodGroups with no pod are left to it", podField(p.Pod))
+			}
 			s.restateJobs(func(j *job) bool { return j.podGroup() != nil && !j.roster.Live() })
 		}
 	}

@@ -32,7 +32,8 @@ func TestWhichPodGroupsWithNoLivePodAreAdmitted(t *testing.T) {
 			p.CreationTimestamp, p.Spec.NodeName, p.Status.Phase = metav1.Unix(at, 0), "n", corev1.PodSucceeded
 		}
 	}
-	isVolcano := func(p *corev1.Pod) { p.Labels["app"] = "volcano-scheduler" }
+	runs := func(p *corev1.Pod) { p.Spec.NodeName = "n" }
+	isVolcano := func(p *corev1.Pod) { p.Labels["app"], p.Spec.NodeName = "volcano-scheduler", "n" }
 	core := newRecorder(t)
 	for name, c := range map[string]struct {
 		phase     string
@@ -47,7 +48,8 @@ func TestWhichPodGroupsWithNoLivePodAreAdmitted(t *testing.T) {
 		"ran while nobody looked":     {"Inqueue", pod("allot", "g", finished(2)), false, false},
 		"an earlier one's pod stays":  {"Pending", pod("allot", "g", finished(0)), false, true},
 		"another scheduler's":         {"Pending", pod("other", "g", waits), true, false},
-		"Volcano is given pods":       {"Pending", pod("volcano", "", waits), false, false},
+		"Volcano has placed a pod":    {"Pending", pod("volcano", "", runs), false, false},
+		"a pod waits for Volcano":     {"Pending", pod("volcano", "", waits), false, true},
 		"Volcano's scheduler runs":    {"Pending", pod("other", "", isVolcano), false, false},
 		"Allot answers to its name":   {"Pending", pod("other", "", isVolcano), true, true},
 		"Volcano's last pod finished": {"Pending", pod("volcano", "", finished(2)), false, true},

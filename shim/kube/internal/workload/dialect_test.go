@@ -148,6 +148,17 @@ func TestLabelNamedQueueCountsOnlyBesideASignOfYuniKorn(t *testing.T) {
 	}
 }
 
+func TestTheQueueThatYuniKornsWebhookFillsInIsNoQueue(t *testing.T) {
+	for _, labels := range []texts{{"queue": "root.default"}, {yunikorn + "queue": "Root.Default"}, {"queue": "default", "applicationId": "x"}} {
+		if job, _ := describe(labels, nil); job.Queue != "" {
+			t.Errorf("%v is in the queue %q, want none", labels, job.Queue)
+		}
+	}
+	expectJob(t, describePods(nil,
+		newPod("older", texts{"applicationId": "x", "queue": "root.default"}, nil),
+		newPod("younger", texts{"applicationId": "x", "queue": "root.a.default"}, nil)), `queue: "a.default"`, "")
+}
+
 func TestNamespaceQueue(t *testing.T) {
 	read := func(annotations texts) (*allotv1.Queue, error) {
 		return NamespaceQueue(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "ns", Annotations: annotations}})

@@ -43,9 +43,10 @@ var Volcano = &Dialect{
 	read:      readVolcano, report: reportVolcano, status: statusVolcano,
 }
 
-// ShowsVolcano reports whether a pod is Volcano's scheduler, or one that is given to it.
+// ShowsVolcano reports whether a pod is Volcano's scheduler, or one that it has placed. A pod with no node shows
+// nothing: it may be waiting for a scheduler that is gone.
 func ShowsVolcano(pod *corev1.Pod) bool {
-	return pod.Spec.SchedulerName == VolcanoScheduler || pod.Labels["app"] == "volcano-scheduler"
+	return pod.Spec.NodeName != "" && (pod.Spec.SchedulerName == VolcanoScheduler || pod.Labels["app"] == "volcano-scheduler")
 }
 
 // addVolcano reads what a pod says in Volcano's words.

@@ -53,7 +53,10 @@ func (m *Member) addYuniKorn(pod *corev1.Pod) {
 		queue = plain
 	}
 	m.Role = cmp.Or(word(pod.Annotations[yunikorn+"task-group-name"]), m.Role)
-	m.Terms.YuniKornQueue = yunikornPath(queue)
+	// YuniKorn's webhook fills in root.default where the author named no queue, so that one need not exist.
+	if path := yunikornPath(queue); path != "default" {
+		m.Terms.YuniKornQueue = path
+	}
 	m.Terms.TaskGroups, m.Terms.GangPolicy = strings.TrimSpace(pod.Annotations[taskGroupsKey]), pod.Annotations[gangPolicyKey]
 	m.Terms.Clings = m.Terms.Clings || strings.EqualFold(pod.Annotations[yunikorn+"allow-preemption"], "false")
 }
