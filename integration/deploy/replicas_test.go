@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/allot-scheduler/allot/integration/testcluster"
 	"github.com/allot-scheduler/allot/internal/coretest"
 )
@@ -122,4 +124,16 @@ func (r *replicas) awaitStandbys() {
 			return nil
 		})
 	}
+}
+
+// awaitRenewals lets some time pass by the leader's own clock.
+func (r *replicas) awaitRenewals(count int) {
+	versions := map[string]bool{}
+	r.await(func() error {
+		lease, err := r.Client.CoordinationV1().Leases(metav1.NamespaceDefault).Get(r.ctx, "allot-default", metav1.GetOptions{})
+		if versions[lease.ResourceVersion] = true; err == nil && len(versions) <= count {
+			err = errors.New("the lease is not renewed")
+		}
+		return err
+	})
 }

@@ -69,6 +69,9 @@ func (p *Process) Wait() error {
 // Signal sends the process a signal.
 func (p *Process) Signal(signal os.Signal) error { return p.command.Process.Signal(signal) }
 
+// Pid returns the process's id.
+func (p *Process) Pid() int { return p.command.Process.Pid }
+
 // Alive reports whether the process still runs.
 func (p *Process) Alive() bool {
 	select {

@@ -2,13 +2,14 @@ package deploy_test
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"syscall"
 	"testing"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 func TestAHandoverBindsNothingTwice(t *testing.T) {
@@ -54,18 +55,6 @@ func (r *replicas) aLaggingStandbyWaits(taps [2]*tap) {
 	r.expect("second", 0, 1)
 }
 
-// awaitRenewals lets some time pass by the leader's own clock.
-func (r *replicas) awaitRenewals(count int) {
-	versions := map[string]bool{}
-	r.await(func() error {
-		lease, err := r.Client.CoordinationV1().Leases(metav1.NamespaceDefault).Get(r.ctx, "allot-default", metav1.GetOptions{})
-		if versions[lease.ResourceVersion] = true; err == nil && len(versions) <= count {
-			err = errors.New("the lease is not renewed")
-		}
-		return err
-	})
-}
-
 func (r *replicas) aFrozenLeaderWakesAndBindsNothing(taps [2]*tap) {
 	const pods, writers = 100, 64
 	r.awaitStandbys()
@@ -89,9 +78,10 @@ func (r *replicas) aFrozenLeaderWakesAndBindsNothing(taps [2]*tap) {
 
 	process := r.shims[leader].process.Load()
 	r.must(process.Signal(syscall.SIGSTOP))
+	r.await(func() error { return stopped(process.Pid()) })
 	answer()
-	sent := tap.binds.Load()
 	r.expect("queued", pods, 0)
+	sent := tap.binds.Load()
 	r.must(process.Signal(syscall.SIGCONT))
 	if process.Wait() == nil || !strings.Contains(process.Log(), "lost the lease") {
 		r.Errorf("the old leader did not say that it was deposed:\n%s", process.Log())
@@ -99,4 +89,23 @@ func (r *replicas) aFrozenLeaderWakesAndBindsNothing(taps [2]*tap) {
 	if late := tap.binds.Load() - sent; late > 0 {
 		r.Errorf("the old leader woke and sent %d binds", late)
 	}
+}
+
+// stopped returns an error while any thread of a process runs, as some may for a while after SIGSTOP is sent.
+func stopped(pid int) error {
+	threads, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", pid))
+	if len(threads) == 0 {
+		return errors.Join(err, fmt.Errorf("process %d has no threads", pid))
+	}
+	for _, path := range threads {
+		data, err := os.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		// The state follows the program's name, which is in parentheses.
+		if stat := string(data); !strings.HasPrefix(stat[strings.LastIndexByte(stat, ')')+1:], " T") {
+			return fmt.Errorf("a thread is not stopped: %.60s", stat)
+		}
+	}
+	return nil
 }
