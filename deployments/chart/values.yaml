@@ -34,7 +34,8 @@ core:
   affinity: {}
   extraArgs: []
   service:
-    # LoadBalancer lets in shims from outside the cluster. Add its name to certificates.hosts.
+    # LoadBalancer lets in shims from outside the cluster. Add its DNS name to certificates.hosts, and the
+    # addresses that their connections come from to networkPolicy.clients.
     type: ClusterIP
     annotations: {}
 
@@ -67,8 +68,9 @@ certificates:
   # chart: a Job issues them and a CronJob renews them. cert-manager: issuerRef does. existing: you fill the Secrets.
   source: chart
   schedule: "17 3 * * *"
+  # Prefer an Issuer. A ClusterIssuer gives Allot's names, and so its roles, to any namespace that asks.
   issuerRef: {}
-  # More DNS names for the core.
+  # More DNS names for the core, and no IP addresses. A client that dials an address sets --tls-server-name.
   hosts: []
 
 networkPolicy:

@@ -453,8 +453,11 @@ spec:
               cpu: 500m
               memory: 512Mi
           env:
+            - name: MEMORY_LIMIT_MIB
+              valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: 1Mi}}
+            # A megabyte for each mebibyte leaves about 5% for what Go does not count, and for the collector to catch up.
             - name: GOMEMLIMIT
-              valueFrom: {resourceFieldRef: {resource: limits.memory}}
+              value: "$(MEMORY_LIMIT_MIB)000000"
           readinessProbe:
             httpGet: {path: /readyz, port: http, scheme: HTTPS}
             periodSeconds: 5
@@ -560,8 +563,11 @@ spec:
               cpu: 500m
               memory: 512Mi
           env:
+            - name: MEMORY_LIMIT_MIB
+              valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: 1Mi}}
+            # A megabyte for each mebibyte leaves about 5% for what Go does not count, and for the collector to catch up.
             - name: GOMEMLIMIT
-              valueFrom: {resourceFieldRef: {resource: limits.memory}}
+              value: "$(MEMORY_LIMIT_MIB)000000"
           readinessProbe:
             httpGet: {path: /readyz, port: http, scheme: HTTP}
             periodSeconds: 5

@@ -204,6 +204,9 @@ func (r *release) chosenNamespacesAreAdopted() {
 		{"adopted", func(p *corev1.Pod) {
 			p.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "DaemonSet", Name: "agent", UID: "1"}}
 		}, corev1.DefaultSchedulerName},
+		{"adopted", func(p *corev1.Pod) {
+			p.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu", ResourceClaimName: new("gpu")}}
+		}, corev1.DefaultSchedulerName},
 	} {
 		pod := testcluster.Pod("p", "")
 		pod.Spec.SchedulerName = ""

@@ -32,6 +32,7 @@ func TestValuesThatCannotWorkAreRefused(t *testing.T) {
 		"--set clients[0].name=core":                           "/clients/0/name",
 		"--set config.partitions[0].name=gpu":                  `kube.partition is "default", and config has only the partitions ["gpu"]`,
 		"--set certificates.source=cert-manager":               "certificates.issuerRef.name",
+		"--set certificates.hosts={core.example,192.0.2.1}":    "/certificates/hosts/1",
 		"--set adopt.namespaces={team,kube-system}":            "adopt.namespaces has kube-system",
 		"--set adopt.namespaces={allot-system}":                "adopt.namespaces has allot-system",
 		"--set adopt.namespaces={team} --set kube.shadow=true": "kube.shadow",
@@ -48,6 +49,9 @@ func TestValuesShapeWhatIsRendered(t *testing.T) {
 		has, hasNot []string
 	}{
 		{"", []string{"kind: CronJob", "pods/binding"}, []string{"PRIVATE KEY", "MutatingAdmissionPolicy", "monitoring.coreos.com"}},
+		{"", []string{"divisor: 1Mi", `value: "$(MEMORY_LIMIT_MIB)000000"`}, nil},
+		{"--set core.resources.limits=null,kube.resources.limits=null", nil, []string{"GOMEMLIMIT"}},
+		{"--set certificates.hosts={1.core.example}", []string{"--host=1.core.example"}, nil},
 		{"--set kube.shadow=true", []string{"--shadow"}, []string{"pods/binding", "patch", "leases"}},
 		{"--set certificates.source=existing", nil, []string{"kind: Secret", "kind: Certificate", "secrets"}},
 		{
@@ -70,6 +74,22 @@ func TestValuesShapeWhatIsRendered(t *testing.T) {
 			if strings.Contains(output, text) {
 				t.Errorf("%q: %q should not be there", c.flags, text)
 			}
+		}
+	}
+}
+
+func TestAClusterIssuerIsWarnedOf(t *testing.T) {
+	// Helm prints the notes only at an installation, so a copy of the chart has them in a manifest.
+	dir := t.TempDir()
+	manifest := []byte(`notes: {{ include "allot/templates/NOTES.txt" . | quote }}`)
+	if err := cmp.Or(os.CopyFS(dir, os.DirFS(chart(t))), os.WriteFile(filepath.Join(dir, "templates/notes.yaml"), manifest, 0o644)); err != nil {
+		t.Fatal(err)
+	}
+	for kind, want := range map[string]bool{"": false, "Issuer": false, "ClusterIssuer": true} {
+		output, err := exec.Command(helm(), "template", "allot", dir, "--show-only=templates/notes.yaml",
+			"--set=certificates.source=cert-manager,certificates.issuerRef.name=ours,certificates.issuerRef.kind="+kind).CombinedOutput()
+		if err != nil || strings.Contains(string(output), "WARNING") != want {
+			t.Errorf("the kind %q gives %v and %s", kind, err, output)
 		}
 	}
 }

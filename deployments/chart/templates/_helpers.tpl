@@ -110,8 +110,11 @@ affinity:
 resources: {{- toYaml $side.resources | nindent 2 }}
 {{- if dig "limits" "memory" "" ($side.resources | default dict) }}
 env:
+  - name: MEMORY_LIMIT_MIB
+    valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: 1Mi}}
+  # A megabyte for each mebibyte leaves about 5% for what Go does not count, and for the collector to catch up.
   - name: GOMEMLIMIT
-    valueFrom: {resourceFieldRef: {resource: limits.memory}}
+    value: "$(MEMORY_LIMIT_MIB)000000"
 {{- end }}
 {{- $scheme := ternary "HTTPS" "HTTP" (eq (last .) "core") }}
 readinessProbe:
