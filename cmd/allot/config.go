@@ -72,10 +72,11 @@ func (t *trial) configuration(ctx context.Context, cfg config.Config) error {
 	for _, p := range live {
 		t.partition = p.Name
 		switch {
-		case !slices.ContainsFunc(cfg.Partitions, func(other config.Partition) bool { return other.Name == p.Name }):
-			fmt.Fprintf(out, "\nPartition %q is not in the file. It would be removed, and nothing would be scheduled on its %d nodes.\n", p.Name, p.Nodes)
-		case p.Shim == "" && p.Nodes == 0 && p.Tasks == 0:
-			fmt.Fprintf(out, "\nPartition %q is empty, so there is nothing to try the file on.\n", p.Name)
+		case removes(cfg, p):
+			fmt.Fprintf(out, "\n%s\n", t.remove(p))
+		case p.Session != allotv1.SessionState_SESSION_STATE_LIVE && p.Shim == "" && p.Nodes == 0 && p.Tasks == 0:
+			t.unknown = append(t.unknown, p.Name)
+			fmt.Fprintf(out, "\nPartition %q has no snapshot from a shim yet, so there is nothing to try the file on.\n", p.Name)
 		default:
 			fmt.Fprintln(out)
 			if err := t.try(ctx, &allotv1.WhatIfRequest{Config: string(text)}); err != nil {
@@ -84,6 +85,19 @@ func (t *trial) configuration(ctx context.Context, cfg config.Config) error {
 		}
 	}
 	return t.verdict()
+}
+
+func removes(cfg config.Config, p *allotv1.PartitionStatus) bool {
+	return !slices.ContainsFunc(cfg.Partitions, func(other config.Partition) bool { return other.Name == p.Name })
+}
+
+// remove counts the cost of a partition that a file leaves out, and puts it in words.
+func (t *trial) remove(p *allotv1.PartitionStatus) string {
+	if t.harmed += p.Tasks; p.Tasks == 0 && p.Session != allotv1.SessionState_SESSION_STATE_LIVE {
+		t.unknown = append(t.unknown, p.Name)
+	}
+	return fmt.Sprintf("Partition %q is not in the file. It would be removed with its %d tasks, and nothing would be scheduled on its %d nodes.",
+		p.Name, p.Tasks, p.Nodes)
 }
 
 func countQueues(queues []config.Queue) (all, leaves int) {

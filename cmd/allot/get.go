@@ -88,9 +88,9 @@ func newGetNodesCommand() *cobra.Command {
 		Example: `  allot get nodes -l topology.kubernetes.io/zone=west-1
   allot get node gpu-17 -o yaml`,
 	}, nodeNames)
-	labels := r.command.Flags().StringToStringP("selector", "l", nil, "only the nodes with all of these labels, as `key=value,...`")
+	labels := labelsFlag(r.command, "selector", "l", "only the nodes with all of these labels")
 	return r.runs(func(ctx context.Context, r *reader, names []string) error {
-		reply, err := r.listNodes(ctx, *labels)
+		reply, err := r.listNodes(ctx, labels)
 		if err != nil {
 			return err
 		}
@@ -216,15 +216,16 @@ func newGetDecisionsCommand() *cobra.Command {
 		if err := r.choose(); err != nil {
 			return err
 		}
-		id, err := r.jobID(ctx, "", *job)
-		if err != nil {
-			return err
-		}
-		reply, err := r.client.ListDecisions(ctx, &allotv1.ListDecisionsRequest{
-			Partition: r.partition, PageSize: *limit, Queue: *queue, Job: id, Kinds: kinds(),
-		})
-		if err != nil {
-			return err
+		request := &allotv1.ListDecisionsRequest{Partition: r.partition, PageSize: *limit, Queue: *queue, Job: *job, Kinds: kinds()}
+		reply := &allotv1.ListDecisionsResponse{}
+		// A page of large decisions is shorter than was asked.
+		for more := true; more; more = request.PageToken != "" && request.PageSize > 0 {
+			page, err := r.client.ListDecisions(ctx, request)
+			if err != nil {
+				return err
+			}
+			reply.Revision, reply.NextPageToken, reply.Decisions = page.Revision, page.NextPageToken, append(reply.Decisions, page.Decisions...)
+			request.PageToken, request.PageSize = page.NextPageToken, *limit-int32(len(reply.Decisions))
 		}
 		return r.printList(reply, "decisions", len(reply.Decisions), func(v render.View) {
 			slices.Reverse(reply.Decisions)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -8,6 +9,7 @@ import (
 	"testing"
 
 	"go.uber.org/zap"
+	"google.golang.org/grpc"
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/allot-scheduler/allot/core/config"
@@ -96,6 +98,7 @@ func TestGetListsTasksAndDecisions(t *testing.T) {
 		"get tasks --state waiting -q research":    "second-0",
 		"get task odd-0 -n team":                   "odd-0",
 		"get nodes -l zone=west":                   "node-7",
+		"get nodes -l zone==west":                  "node-7",
 		"get decisions --job second":               "team/second research.vision Waited:",
 		"get decisions --kind waiting --limit 1":   "Waited:",
 		"get decisions --kind waiting -q research": "team/second",
@@ -105,9 +108,13 @@ func TestGetListsTasksAndDecisions(t *testing.T) {
 		}
 	}
 	expectRun(t, "get decisions --kind evict", 0, "No decisions found")
-	for _, line := range []string{"get task nobody", "get tasks --job nobody", "get tasks --node nowhere", "get jobs -q reserch"} {
+	for _, line := range []string{"get task nobody", "get tasks --job nobody", "get tasks --node nowhere", "get jobs -q reserch", "get decisions -q reserch", "get decisions --job nobody"} {
 		expectRun(t, line, exitNotFound, "error:")
 	}
+
+	shim.Settle(ct.JobGone("second"))
+	expectRun(t, "get decisions --job team/second", 0, "team/second research.vision Waited:")
+	expectRun(t, "get decisions --job team/second --kind evict", 0, "No decisions found")
 }
 
 func TestAHostileNameStaysTextInEveryFormOfOutput(t *testing.T) {
@@ -154,4 +161,54 @@ func TestACoreThatDoesNotAnswerIsNamed(t *testing.T) {
 	defer silent.Close()
 	address := silent.Addr().String()
 	expectRun(t, "get queues --timeout 50ms --core "+address, exitUnreachable, "cannot reach the core at "+address+": no reply within 50ms", "--core")
+}
+
+// grudgingCore gives decisions two at a time and without end, and never answers for jobs or an export.
+type grudgingCore struct {
+	allotv1.UnimplementedQueryServiceServer
+}
+
+func (grudgingCore) ListPartitions(context.Context, *allotv1.ListPartitionsRequest) (*allotv1.ListPartitionsResponse, error) {
+	return &allotv1.ListPartitionsResponse{Partitions: []*allotv1.PartitionStatus{{Name: "lab"}}}, nil
+}
+
+func (grudgingCore) ListDecisions(_ context.Context, r *allotv1.ListDecisionsRequest) (*allotv1.ListDecisionsResponse, error) {
+	page := []*allotv1.DecisionRecord{{JobName: r.PageToken + "a"}, {JobName: r.PageToken + "b"}}
+	return &allotv1.ListDecisionsResponse{Decisions: page[:min(r.PageSize, 2)], NextPageToken: r.PageToken + "older-"}, nil
+}
+
+func (grudgingCore) ListJobs(ctx context.Context, _ *allotv1.ListJobsRequest) (*allotv1.ListJobsResponse, error) {
+	<-ctx.Done()
+	return nil, ctx.Err()
+}
+
+func (grudgingCore) Export(_ *allotv1.ExportRequest, stream allotv1.QueryService_ExportServer) error {
+	<-stream.Context().Done()
+	return stream.Context().Err()
+}
+
+// serveGrudgingly returns the flag that leads to a grudgingCore.
+func serveGrudgingly(t *testing.T) string {
+	return " --core " + ct.Serve(t, func(ctx context.Context, listener net.Listener) error {
+		s := grpc.NewServer()
+		allotv1.RegisterQueryServiceServer(s, grudgingCore{})
+		context.AfterFunc(ctx, s.Stop)
+		return s.Serve(listener)
+	}).Conn.Target()
+}
+
+func TestGetDecisionsFillsItsLimitFromShortPages(t *testing.T) {
+	if out := expectRun(t, "get decisions --limit 5 -o yaml"+serveGrudgingly(t), 0, "older-older-a"); strings.Count(out, "jobName:") != 5 {
+		t.Errorf("want 5 decisions:\n%s", out)
+	}
+}
+
+func TestASlowCoreIsNotCalledUnreachable(t *testing.T) {
+	core := serveGrudgingly(t)
+	for _, line := range []string{"get jobs", "sim save"} {
+		t.Run(line, func(t *testing.T) {
+			t.Parallel()
+			expectRun(t, line+" --timeout 2s"+core, exitFailure, "error: no reply within 2s; raise --timeout")
+		})
+	}
 }

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -56,6 +57,27 @@ func newRootCommand() *cobra.Command {
 	return root
 }
 
+// addBuiltIns adds cobra's own commands, with examples and as strict as the others. They keep the root's present output.
+func addBuiltIns(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	root.InitDefaultHelpCmd()
+	for _, command := range root.Commands() {
+		switch command.Name() {
+		case "completion":
+			group(command).Example = "  source <(allot completion bash)\n  allot completion fish > ~/.config/fish/completions/allot.fish"
+			for _, shell := range command.Commands() {
+				shell.Example = "  " + shell.CommandPath()
+			}
+		case "help":
+			command.Example = "  allot help get jobs"
+			command.Args = func(_ *cobra.Command, args []string) error {
+				topic, rest, err := root.Find(args)
+				return cmp.Or(err, cobra.NoArgs(topic, rest))
+			}
+		}
+	}
+}
+
 // group makes a command of subcommands. Left to itself, cobra would answer a misspelt one with help and success.
 func group(parent *cobra.Command, children ...*cobra.Command) *cobra.Command {
 	parent.AddCommand(children...)
@@ -70,6 +92,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
+	addBuiltIns(root)
 	// Cobra has checked the flags and the arguments by the time it calls this.
 	understood := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { understood = true }

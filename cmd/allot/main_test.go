@@ -18,23 +18,42 @@ func TestEveryCommandHasAnExample(t *testing.T) {
 			visit(child)
 		}
 	}
-	visit(newRootCommand())
+	root := newRootCommand()
+	addBuiltIns(root)
+	visit(root)
 }
 
 func TestMisuseHasItsOwnExitCode(t *testing.T) {
 	// Should a line ever become valid, it reaches this core and not whatever is at the default address.
 	busyCore(t)
 	for line, want := range map[string]string{
-		"gte":               "Did you mean this? get",
-		"get widgets":       "See 'allot get --help'",
-		"get queues -o xml": "expected one of table, wide, json, yaml",
-		"explain":           "accepts 1 arg",
+		"gte":                      "Did you mean this? get",
+		"get widgets":              "See 'allot get --help'",
+		"get queues -o xml":        "expected one of table, wide, json, yaml",
+		"explain":                  "accepts 1 arg",
+		"completion nope":          `unknown command "nope"`,
+		"help nope":                `unknown command "nope"`,
+		"help get nope":            `unknown command "nope"`,
+		"get nodes -l a!=b":        "expected key=value or key==value",
+		"get nodes -l !a":          "expected key=value or key==value",
+		"get nodes -l a=b,a=c":     "cannot be both",
+		"get nodes --timeout 0":    "--timeout is 0s",
+		"sim save --timeout -1s":   "--timeout is -1s",
+		"sim --partition x":        "--partition needs --config",
+		"sim s.yaml --owner group": "--owner needs a trace",
+		"sim t.swf --run-time 1m":  "--run-time needs a saved state",
+		"sim s.json --run-time 0":  "--run-time is 0s",
+		"sim --example nope":       `there is no example "nope"`,
+		"sim example nope":         `there is no example "nope"`,
+		"sim generate --nodes 1":   "--nodes: expected 2 to",
+		"sim generate --days 0":    "--days: expected 1 to 7300",
 	} {
 		expectRun(t, line, exitUsage, want)
 	}
 }
 
 func TestAShellIsOfferedTheFormsOfOutput(t *testing.T) {
+	expectRun(t, "help get jobs", 0, "List the jobs")
 	expectRun(t, "completion bash", 0, "__start_allot")
 	expectRun(t, "__complete get queues -o j", 0, "json")
 }

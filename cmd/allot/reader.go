@@ -33,16 +33,11 @@ type reader struct {
 	status     *allotv1.PartitionStatus
 }
 
-// newReader gives command the flags of a query, and makes it connect and then call read. With no outputs there is no
-// flag to choose one.
-func newReader(command *cobra.Command, outputs []string, read func(ctx context.Context, r *reader, args []string) error) *cobra.Command {
-	return readerFlags(command, "core", replyTimeout, outputs).runs(read)
-}
-
 // replyTimeout is the default for commands whose every call is quick.
 const replyTimeout = 10 * time.Second
 
-// readerFlags gives command the flags of a query. The one for the core's address is called flag.
+// readerFlags gives command the flags of a query. The one for the core's address is called flag. With no outputs there is
+// no flag to choose one.
 func readerFlags(command *cobra.Command, flag string, timeout time.Duration, outputs []string) *reader {
 	r := &reader{command: command, route: routeFlags(command, flag), output: new(string)}
 	if len(outputs) > 0 {
@@ -68,6 +63,9 @@ func (r *reader) runs(read func(ctx context.Context, r *reader, args []string) e
 
 // connected calls read while there is a connection.
 func (r *reader) connected(ctx context.Context, read func() error) error {
+	if r.timeout <= 0 {
+		return exitError{fmt.Errorf("--timeout is %s, and must be above 0", r.timeout), exitUsage}
+	}
 	connection, err := r.route.open(ctx, grpc.WithUnaryInterceptor(r.call))
 	if err != nil {
 		return err
@@ -83,9 +81,20 @@ func (r *reader) connected(ctx context.Context, read func() error) error {
 
 // call bounds each call that is not a stream.
 func (r *reader) call(ctx context.Context, method string, request, reply any, c *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
-	ctx, cancel := context.WithTimeout(ctx, r.timeout)
+	return r.bounded(ctx, func(ctx context.Context) error { return invoke(ctx, method, request, reply, c, options...) })
+}
+
+// bounded gives a call the time that --timeout allows.
+func (r *reader) bounded(ctx context.Context, call func(context.Context) error) error {
+	deadline := time.Now().Add(r.timeout)
+	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	return r.failure(invoke(ctx, method, request, reply, c, options...))
+	err := call(ctx)
+	if status.Code(err) == codes.DeadlineExceeded && time.Until(deadline) > time.Second {
+		// The core gave up at a limit of its own, which no flag raises.
+		return errors.New(term.Text(status.Convert(err).Message()))
+	}
+	return r.failure(err)
 }
 
 // failure turns the status of a call into words and an exit code.
@@ -99,6 +108,9 @@ func (r *reader) failure(err error) error {
 		return exitError{errors.New(term.Text(cause)), exitNotFound}
 	case codes.DeadlineExceeded:
 		cause = fmt.Sprintf("no reply within %s", r.timeout)
+		if r.partitions != nil { // The core has answered, so it is only slow.
+			return errors.New(cause + "; raise --timeout")
+		}
 	case codes.Unavailable, codes.Unimplemented:
 	default:
 		return errors.New(term.Text(cause))

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -37,6 +38,15 @@ func (r *reader) namespaceFlags(kind string) *string {
 func (r *reader) queueFlag(kind string) *string {
 	defer r.completeFlag("queue", queuePaths)
 	return r.command.Flags().StringP("queue", "q", "", "only the "+kind+" of the queue with this `path`, or below it")
+}
+
+// checkQueue fails unless the chosen partition has a queue at or below path.
+func (r *reader) checkQueue(ctx context.Context, path string) error {
+	if err := r.choose(); err != nil || path == "" {
+		return err
+	}
+	_, err := r.client.ListQueues(ctx, &allotv1.ListQueuesRequest{Partition: r.partition, Queue: path, PageSize: 1})
+	return err
 }
 
 func (r *reader) jobFlag(kind string) *string {

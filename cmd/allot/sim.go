@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"runtime/debug"
 	"strings"
@@ -63,6 +64,9 @@ func newSimCommand() *cobra.Command {
 	cobra.CheckErr(command.RegisterFlagCompletionFunc("example", cobra.FixedCompletions(simulation.Examples(), cobra.ShellCompDirectiveNoFileComp)))
 	show := simDashboardFlags(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
+		if err := flags.check(command.Flags().Changed, args); err != nil {
+			return exitError{err, exitUsage}
+		}
 		if show.on && len(args) == 0 {
 			flags.example = cmp.Or(flags.example, dashboardExample)
 		}
@@ -71,28 +75,49 @@ func newSimCommand() *cobra.Command {
 			return err
 		}
 		if show.on {
-			return show.play(files[0], func(r *sim.Report) error { return flags.print(command.OutOrStdout(), *output, []*sim.Report{r}, false) })
+			return show.play(files[0], func(r *sim.Report) error { return flags.print(command, *output, []*sim.Report{r}, false) })
 		}
 		reports, err := playAll(command.Context(), files, command.ErrOrStderr())
 		if err != nil {
 			return err
 		}
-		return flags.print(command.OutOrStdout(), *output, reports, len(args) == 0 && flags.example == "")
+		return flags.print(command, *output, reports, len(args) == 0 && flags.example == "")
 	}
 	command.AddCommand(newSimExampleCommand(), newSimGenerateCommand(), newSimSaveCommand())
 	return command
+}
+
+// check refuses the flags that are wrong, or that would have no effect.
+func (f simFlags) check(given func(string) bool, args []string) error {
+	var file string
+	if len(args) > 0 {
+		file = args[0]
+	}
+	switch {
+	case len(args) > 0 && f.example != "":
+		return errors.New("give either a file or --example")
+	case given("partition") && f.config == "" && f.compare == "":
+		return errors.New("--partition needs --config or --compare")
+	case given("owner") && !simulation.IsTrace(file):
+		return errors.New("--owner needs a trace (.swf)")
+	case given("run-time") && !simulation.IsState(file):
+		return errors.New("--run-time needs a saved state (.json)")
+	case f.runTime < time.Millisecond || f.runTime > sim.MaxTime:
+		return fmt.Errorf("--run-time is %s, and must be from 1ms to 20 years", f.runTime)
+	case f.example != "":
+		_, err := simulation.Example(f.example)
+		return err
+	}
+	return nil
 }
 
 // load returns the scenario under each configuration that it is to be played with.
 func (f simFlags) load(args []string) ([]simulation.File, error) {
 	var file simulation.File
 	var err error
-	switch {
-	case len(args) == 0:
+	if len(args) == 0 {
 		file, err = simulation.LoadExample(cmp.Or(f.example, simulation.Tour))
-	case f.example != "":
-		err = exitError{errors.New("give either a file or --example"), exitUsage}
-	default:
+	} else {
 		file, err = simulation.Load(args[0], simulation.Options{Owner: *f.owner, RunTime: f.runTime})
 	}
 	if err == nil && f.config != "" {
@@ -123,7 +148,11 @@ func playAll(ctx context.Context, files []simulation.File, stderr io.Writer) ([]
 	return reports, runs.Wait()
 }
 
-func (f simFlags) print(out io.Writer, output string, reports []*sim.Report, tour bool) error {
+func (f simFlags) print(command *cobra.Command, output string, reports []*sim.Report, tour bool) error {
+	for i, report := range reports {
+		warnOfMissingQueues(command.ErrOrStderr(), []string{cmp.Or(f.config, "the configuration"), f.compare}[i], report)
+	}
+	out := command.OutOrStdout()
 	if output == "json" {
 		if len(reports) == 1 {
 			return printJSON(out, reports[0])
@@ -141,6 +170,19 @@ func (f simFlags) print(out io.Writer, output string, reports []*sim.Report, tou
 		view.Line(term.Faint.Of("Make it yours: allot sim example > mine.yaml; allot sim mine.yaml"))
 	}
 	return view.Flush()
+}
+
+func warnOfMissingQueues(stderr io.Writer, config string, report *sim.Report) {
+	var paths []string
+	for _, q := range report.Queues {
+		if q.Missing {
+			paths = append(paths, q.Path)
+		}
+	}
+	if len(paths) > 0 {
+		fmt.Fprintln(stderr, "warning:", term.Text(fmt.Sprintf("%s lacks leaf queues that jobs name (%d), so their work does not start: %q",
+			config, len(paths), paths[:min(len(paths), 20)])))
+	}
 }
 
 func printJSON(out io.Writer, value any) error {

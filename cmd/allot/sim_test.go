@@ -84,3 +84,28 @@ func TestOnlyALongRunShowsProgress(t *testing.T) {
 		}
 	})
 }
+
+func TestLeavingAQueueOutDoesNotLookFairer(t *testing.T) {
+	inFolderWith(t, map[string]string{
+		"s.yaml":       strings.Replace(twoTeams, "at: 2h", "at: 58m", 1),
+		"lacking.yaml": "apiVersion: allot.dev/v1\npartitions: [{name: x, queues: [{name: a}]}]",
+		"parent.yaml":  "apiVersion: allot.dev/v1\npartitions: [{name: x, queues: [{name: a}, {name: b, queues: [{name: c}]}]}]",
+	})
+	for _, file := range []string{"lacking.yaml", "parent.yaml"} {
+		var reports []sim.Report
+		out := expectRun(t, "sim s.yaml -o json --compare "+file, 0, "warning: "+file+` lacks leaf queues that jobs name (1), so their work does not start: ["b"]`)
+		if err := json.Unmarshal([]byte(out), &reports); err != nil {
+			t.Fatal(err)
+		}
+		if reports[0].Total.Fairness == nil || reports[1].Total.Fairness != nil || reports[1].Queues[1].Fairness != nil {
+			t.Errorf("under %s:\n%s", file, out)
+		}
+	}
+	expectRun(t, "sim s.yaml --config lacking.yaml", 0, "b 0/1 2m 2m 2m - 0")
+}
+
+func TestSimSaysHowARunEnded(t *testing.T) {
+	inFolderWith(t, map[string]string{"cut.yaml": "until: 1h" + twoTeams, "idle.yaml": strings.NewReplacer("cpu: 1", "cpu: 5", "at: 2h,", "").Replace(twoTeams)})
+	expectRun(t, "sim cut.yaml", 0, "a 1/1 0s 0s 0s - 0", `1 job due after "until"`)
+	expectRun(t, "sim idle.yaml", 0, "Utilization: cpu 0%.")
+}

@@ -2,12 +2,14 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/allot-scheduler/allot/cmd/allot/internal/simulation"
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 	"github.com/allot-scheduler/allot/shim/sim"
 )
 
@@ -21,9 +23,10 @@ func newSimExampleCommand() *cobra.Command {
 		ValidArgs: simulation.Examples(),
 		RunE: func(command *cobra.Command, args []string) error {
 			text, err := simulation.Example(append(args, simulation.Tour)[0])
-			if err == nil {
-				_, err = command.OutOrStdout().Write(text)
+			if err != nil {
+				return exitError{err, exitUsage}
 			}
+			_, err = command.OutOrStdout().Write(text)
 			return err
 		},
 	}
@@ -39,7 +42,13 @@ func newSimGenerateCommand() *cobra.Command {
   allot sim generate --nodes 5000 --jobs 50000 --tasks 1000000 --days 30 > month.yaml`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			workload.Span = time.Duration(days) * 24 * time.Hour
+			const day = 24 * time.Hour
+			if workload.Span = time.Duration(days) * day; days == 0 || workload.Span > sim.MaxTime {
+				return exitError{fmt.Errorf("--days: expected 1 to %d, found %d", int(sim.MaxTime/day), days), exitUsage}
+			}
+			if err := workload.Check(); err != nil {
+				return exitError{fmt.Errorf("--%w", err), exitUsage}
+			}
 			return workload.Generate(command.OutOrStdout())
 		},
 	}
@@ -62,13 +71,16 @@ func newSimSaveCommand() *cobra.Command {
   allot sim now.json --compare proposed.yaml`,
 		Args: cobra.NoArgs,
 	}
-	return newReader(command, []string{"json"}, func(ctx context.Context, r *reader, _ []string) error {
+	return readerFlags(command, "core", trialTimeout, []string{"json"}).runs(func(ctx context.Context, r *reader, _ []string) error {
 		if err := r.choose(); err != nil {
 			return err
 		}
-		state, err := simulation.Export(ctx, r.client, r.partition)
-		if err != nil {
-			return r.failure(err)
+		var state *allotv1.ExportResponse
+		if err := r.bounded(ctx, func(ctx context.Context) (err error) {
+			state, err = simulation.Export(ctx, r.client, r.partition)
+			return err
+		}); err != nil {
+			return err
 		}
 		return r.print(state, nil)
 	})

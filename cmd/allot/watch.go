@@ -76,6 +76,9 @@ func newWatchJobsCommand() *cobra.Command {
 	}, jobNames)
 	namespace, queue := w.namespaceFlags("jobs"), w.queueFlag("jobs")
 	return w.runs(func(ctx context.Context, _ *reader, names []string) error {
+		if err := w.checkQueue(ctx, *queue); err != nil {
+			return err
+		}
 		return followRows(ctx, w, &allotv1.WatchRequest{Jobs: true}, rows[*allotv1.JobStatus]{
 			in:   func(m *allotv1.WatchResponse) (*[]*allotv1.JobStatus, *[]string) { return &m.Jobs, &m.JobsGone },
 			key:  func(j *allotv1.JobStatus) string { return j.GetJob().GetId() },

@@ -87,6 +87,7 @@ func TestWatchShowsWhatChanges(t *testing.T) {
 	shim.Settle(ct.JobGone(hostile))
 	jobs.shows(hostileShown + " is gone")
 	expectRun(t, "watch queue nowhere", exitNotFound, `no queue "nowhere"`)
+	expectRun(t, "watch jobs -q reserch", exitNotFound, `queue "reserch"`)
 	expectRun(t, "watch jobs --interval 0", exitUsage, "from 1ms to 1h")
 }
 

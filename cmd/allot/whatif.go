@@ -23,18 +23,23 @@ import (
 // trialTimeout leaves a core the time to copy a large partition and schedule it.
 const trialTimeout = 2 * time.Minute
 
+// The most that a core lets one what-if add.
+const maxNodeModels, maxNewNodes, maxNewTasks = 64, 10_000, 100_000
+
 // trial is a reader that asks what would happen.
 type trial struct {
 	*reader
 	horizon         time.Duration
 	failOnEvictions bool
-	evicted         int64
+	// harmed counts the tasks that would be evicted or lost, and unknown names the partitions of which that cannot be told.
+	harmed  int64
+	unknown []string
 }
 
 func trialFlags(r *reader) *trial {
 	t := &trial{reader: r}
 	r.command.Flags().DurationVar(&t.horizon, "horizon", 6*time.Minute, "how far to look ahead, so that delays before a reclaim pass")
-	r.command.Flags().BoolVar(&t.failOnEvictions, "fail-on-evictions", false, "exit with 5 if any task would be evicted")
+	r.command.Flags().BoolVar(&t.failOnEvictions, "fail-on-evictions", false, "exit with 5 if any task would be evicted or lost, and with 1 if the core cannot tell")
 	return t
 }
 
@@ -56,13 +61,16 @@ func (t *trial) try(ctx context.Context, request *allotv1.WhatIfRequest) error {
 			t.warn("after the change: " + term.Text(warning))
 		}
 	}
-	t.evicted += reply.EvictedTasks
+	t.harmed += reply.EvictedTasks + reply.LostTasks
 	return t.print(reply, func(v render.View) { v.WhatIf(t.partition, request.HorizonMs, reply) })
 }
 
 func (t *trial) verdict() error {
-	if t.failOnEvictions && t.evicted > 0 {
-		return exitError{fmt.Errorf("tasks would be evicted: %d", t.evicted), exitWouldEvict}
+	switch {
+	case t.failOnEvictions && t.harmed > 0:
+		return exitError{fmt.Errorf("tasks would be evicted or lost: %d", t.harmed), exitWouldEvict}
+	case t.failOnEvictions && len(t.unknown) > 0:
+		return fmt.Errorf("cannot tell whether tasks would be evicted or lost: the core has no current snapshot of %q; choose another with --partition, or try again", t.unknown)
 	}
 	return nil
 }
@@ -103,12 +111,18 @@ and wait. The core is not changed. On the copy no task ends by itself, and no ev
 		if request.Submit, err = job(); err != nil {
 			return exitError{err, exitUsage}
 		}
-		if request.Config, err = configText(*file); err != nil {
+		cfg, err := loadInto(request, *file)
+		if err != nil {
 			return err
 		}
 		return t.connected(command.Context(), func() error {
 			if err := t.try(command.Context(), request); err != nil {
 				return err
+			}
+			for _, p := range t.partitions.Partitions {
+				if *file != "" && !flags.Changed("partition") && removes(cfg, p) {
+					t.warn(t.remove(p))
+				}
 			}
 			return t.verdict()
 		})
@@ -116,25 +130,29 @@ and wait. The core is not changed. On the copy no task ends by itself, and no ev
 	return command
 }
 
-// configText checks a file here, so that an error names it.
-func configText(file string) (string, error) {
+// loadInto puts a configuration file, if there is one, in a request. It is checked here, so that an error names it.
+func loadInto(request *allotv1.WhatIfRequest, file string) (cfg config.Config, err error) {
 	if file == "" {
-		return "", nil
+		return cfg, nil
 	}
-	cfg, err := config.Load(file)
-	if err != nil {
-		return "", err
+	if cfg, err = config.Load(file); err != nil {
+		return cfg, err
 	}
 	text, err := config.Marshal(cfg)
-	return string(text), err
+	request.Config = string(text)
+	return cfg, err
 }
 
 func newNodes(values []string) (nodes []*allotv1.NewNodes, _ error) {
+	var total int64
 	for _, value := range values {
 		like, text, _ := strings.Cut(value, "=")
 		count, err := strconv.ParseInt(strings.TrimSpace(text), 10, 32)
 		if like = strings.TrimSpace(like); err != nil || count < 1 || like == "" {
 			return nil, fmt.Errorf("--add-nodes %q: expected the name of a node and a count, such as gpu-17=4", value)
+		}
+		if total += count; total > maxNewNodes || len(nodes) == maxNodeModels {
+			return nil, fmt.Errorf("--add-nodes: a what-if adds at most %d nodes, of at most %d kinds", maxNewNodes, maxNodeModels)
 		}
 		nodes = append(nodes, &allotv1.NewNodes{Count: int32(count), Model: &allotv1.NewNodes_Like{Like: like}})
 	}
@@ -151,7 +169,7 @@ func newJobFlags(r *reader) func() ([]*allotv1.NewJob, error) {
 	flags.StringVarP(&job.Namespace, "namespace", "n", "default", "its `namespace`")
 	flags.Int32Var(&job.Priority, "priority", 0, "its priority")
 	gang := flags.Bool("gang", false, "its tasks start all together, or none")
-	selector := flags.StringToString("node-selector", nil, "the labels that its nodes must have, as `key=value,...`")
+	selector := labelsFlag(r.command, "node-selector", "", "the labels that its nodes must have")
 	tolerate := flags.StringSlice("tolerate", nil, "`keys` of the taints that it tolerates")
 	r.completeFlag("queue", queuePaths)
 	return func() (_ []*allotv1.NewJob, err error) {
@@ -162,6 +180,9 @@ func newJobFlags(r *reader) func() ([]*allotv1.NewJob, error) {
 		if tasks.Count < 1 || len(*request) == 0 {
 			return nil, errors.New("a job needs a number of tasks and a size, such as --submit 16 --request cpu=8,memory=64Gi")
 		}
+		if tasks.Count > maxNewTasks {
+			return nil, fmt.Errorf("--submit is %d, and a what-if adds at most %d tasks", tasks.Count, maxNewTasks)
+		}
 		if *gang {
 			job.MinMembers = tasks.Count
 		}
@@ -169,13 +190,16 @@ func newJobFlags(r *reader) func() ([]*allotv1.NewJob, error) {
 		if shape.Request, err = parseAmounts("--request", *request); err != nil {
 			return nil, err
 		}
-		for _, key := range slices.Sorted(maps.Keys(*selector)) {
-			has := &allotv1.Requirement{Key: key, Operator: allotv1.Operator_OPERATOR_IN, Values: []string{(*selector)[key]}}
+		for _, key := range slices.Sorted(maps.Keys(selector)) {
+			has := &allotv1.Requirement{Key: key, Operator: allotv1.Operator_OPERATOR_IN, Values: []string{selector[key]}}
 			shape.NodeRules = append(shape.NodeRules, &allotv1.NodeRule{
 				AnyOf: []*allotv1.Selector{{Requirements: []*allotv1.Requirement{has}}}, Origin: "node selector " + key,
 			})
 		}
 		for _, key := range *tolerate {
+			if key = strings.TrimSpace(key); key == "" || strings.ContainsAny(key, "=:") {
+				return nil, fmt.Errorf("--tolerate %q: expected only the key of a taint, such as nvidia.com/gpu; any value and effect is then tolerated", key)
+			}
 			shape.Tolerations = append(shape.Tolerations, &allotv1.Toleration{Key: key, Operator: allotv1.Operator_OPERATOR_EXISTS})
 		}
 		return []*allotv1.NewJob{{Job: job, Tasks: []*allotv1.NewTasks{tasks}}}, nil

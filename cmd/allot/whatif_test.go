@@ -5,6 +5,13 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"go.uber.org/zap"
+
+	"github.com/allot-scheduler/allot/core/config"
+	"github.com/allot-scheduler/allot/core/server"
+	ct "github.com/allot-scheduler/allot/internal/coretest"
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 )
 
 func writeConfig(t *testing.T, partitions string) string {
@@ -40,11 +47,32 @@ func TestWhatIfShowsWhoWouldPay(t *testing.T) {
 	expectRun(t, "what-if --submit 2 --gang --request cpu=1 --node-selector disk=ssd --tolerate gpu", 0, "node selector disk")
 	expectRun(t, "what-if --remove-nodes nowhere", exitNotFound, `node "nowhere"`)
 	for line, want := range map[string]string{
-		"--add-nodes node-1":                "such as gpu-17=4",
-		"--gang":                            "a job needs a number of tasks",
-		"--submit 1 --request memory=1200m": "did you mean 1200M or 1200Mi?",
-		"--horizon 25h":                     "from 1ms to 24h",
+		"--add-nodes node-1":                                   "such as gpu-17=4",
+		"--gang":                                               "a job needs a number of tasks",
+		"--submit 1 --request memory=1200m":                    "did you mean 1200M or 1200Mi?",
+		"--horizon 25h":                                        "from 1ms to 24h",
+		"--submit 200000 --request cpu=1":                      "--submit is 200000",
+		"--add-nodes node-1=6000,node-2=6000":                  "--add-nodes: a what-if adds at most 10000 nodes",
+		"--node-selector a!=b":                                 "expected key=value or key==value",
+		"--submit 1 --request cpu=1 --tolerate a=b:NoSchedule": "expected only the key of a taint",
 	} {
 		expectRun(t, "what-if "+line, exitUsage, want)
+	}
+}
+
+func TestFailOnEvictionsFailsOnAnyLossOrDoubt(t *testing.T) {
+	core := ct.Serve(t, server.New(config.Config{Partitions: []config.Partition{{Name: "default"}, {Name: "lab"}}}, zap.NewNop()).Serve)
+	t.Setenv("ALLOT_CORE", core.Conn.Target())
+	both, one := writeConfig(t, "[{name: default}, {name: lab}]"), writeConfig(t, "[{name: default}]")
+	check, whatIf := "config check --fail-on-evictions --against "+core.Conn.Target()+" ", "what-if --fail-on-evictions "
+	core.Open(t, &allotv1.Hello{}).Settle()
+	expectRun(t, check+both, exitFailure, `no current snapshot of ["lab"]`)
+	expectRun(t, check+one, exitFailure, `no current snapshot of ["lab"]`)
+	expectRun(t, check+both+" -p default", 0)
+
+	core.Open(t, &allotv1.Hello{Partition: "lab"}).Settle(ct.Node("n", ct.Cores(4)), ct.Shape(1, ct.Cores(1)), ct.Job("j", ""), ct.Task("j-0", "j", 1, "n"))
+	expectRun(t, check+both, 0)
+	for _, line := range []string{check + one, whatIf + "--config " + one, whatIf + "-p lab --remove-nodes n"} {
+		expectRun(t, line, exitWouldEvict, "evicted or lost: 1")
 	}
 }

@@ -3,18 +3,21 @@ package sim
 import (
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 )
 
 // pool is a Pool and the nodes that it has or has ordered.
 type pool struct {
 	*Pool
-	// slots holds a node at the index that names it. A node that has been retired leaves nil.
+	// slots holds a node at the index that names it. It is nil where one was retired or never ordered.
 	slots []*node
 }
 
 // bin is what is left of a node that is empty or on its way, as the autoscaler fills it in its mind.
 type bin struct {
 	pool *pool
+	slot int
 	free map[string]int64
 }
 
@@ -30,9 +33,9 @@ func (p *player) scaleUp() {
 	}
 	var bins []bin
 	for _, pool := range p.pools {
-		for _, n := range pool.slots {
+		for slot, n := range pool.slots {
 			if n != nil && len(n.tasks) == 0 {
-				bins = append(bins, bin{pool, maps.Clone(pool.Resources)})
+				bins = append(bins, pool.bin(slot))
 			}
 		}
 	}
@@ -43,11 +46,11 @@ func (p *player) scaleUp() {
 				at++
 			}
 			if at == len(bins) {
-				pool := p.order(g.spec)
+				pool, slot := p.order(g.spec)
 				if pool == nil {
 					break
 				}
-				bins = append(bins, bin{pool, maps.Clone(pool.Resources)})
+				bins = append(bins, pool.bin(slot))
 			}
 			for name, amount := range g.spec.Requests {
 				bins[at].free[name] -= amount
@@ -56,29 +59,52 @@ func (p *player) scaleUp() {
 	}
 }
 
+func (p *pool) bin(slot int) bin { return bin{p, slot, maps.Clone(p.Resources)} }
+
+// selected returns the range of slots whose nodes have all of a selector's labels.
+func (p *pool) selected(selector map[string]string) (from, to int) {
+	to = p.Max
+	for key, value := range selector {
+		if label, set := p.Labels[key]; set {
+			if label != value {
+				return 0, 0
+			}
+			continue
+		}
+		size := min(p.Domains[key], p.Max)
+		number, _ := strconv.Atoi(strings.TrimPrefix(value, p.Name+"-"))
+		if size == 0 || number < 1 || number > p.Max || p.domain(number) != value {
+			return 0, 0
+		}
+		from, to = max(from, (number-1)*size), min(to, number*size)
+	}
+	return from, to
+}
+
 func (b bin) takes(t *Tasks) bool {
 	for name, amount := range t.Requests {
 		if amount > b.free[name] {
 			return false
 		}
 	}
-	for key, value := range t.Selector {
-		if label, set := b.pool.Labels[key]; !set || label != value {
-			return false
-		}
+	if from, to := b.pool.selected(t.Selector); b.slot < from || b.slot >= to {
+		return false
 	}
 	return !slices.ContainsFunc(b.pool.Taints, func(taint string) bool { return !slices.Contains(t.Tolerate, taint) })
 }
 
-// order boots a node for the task in the first pool that suits it and may grow, and returns that pool or nil.
-func (p *player) order(t *Tasks) *pool {
+// order boots a node for the task in the first free slot that suits it, and returns where. The pool is nil for none.
+func (p *player) order(t *Tasks) (*pool, int) {
 	for _, pool := range p.pools {
-		slot := slices.Index(pool.slots, nil)
-		if slot < 0 && len(pool.slots) == pool.Max || !(bin{pool, pool.Resources}).takes(t) {
+		slot, _ := pool.selected(t.Selector)
+		for slot < len(pool.slots) && pool.slots[slot] != nil {
+			slot++
+		}
+		if !(bin{pool, slot, pool.Resources}).takes(t) {
 			continue
 		}
-		if slot < 0 {
-			slot, pool.slots = len(pool.slots), append(pool.slots, nil)
+		for len(pool.slots) <= slot {
+			pool.slots = append(pool.slots, nil)
 		}
 		n := pool.node(slot, pool.Max)
 		n.pool, pool.slots[slot] = pool, n
@@ -87,9 +113,9 @@ func (p *player) order(t *Tasks) *pool {
 			p.retireIfIdle(n)
 			p.ledger.note(Event{AtMs: p.now.Milliseconds(), Kind: ScaledUp, Subject: pool.Name, Nodes: 1})
 		})
-		return pool
+		return pool, slot
 	}
-	return nil
+	return nil, 0
 }
 
 func (p *player) retireIfIdle(n *node) {

@@ -126,6 +126,9 @@ func (c *checker) jobs(s *Scenario) {
 		size := c.job(s, j)
 		c.count(j.Position, "count", countOf(j.Count), 1, &jobs, MaxJobs, "jobs")
 		c.count(j.Position, "count", countOf(j.Count), size, &tasks, MaxTasks, "tasks")
+		if j.Every != 0 && j.Count == nil {
+			c.fault(j.Position.Key("every"), `it needs a "count", which says how many jobs come`)
+		}
 		if j.Every > 0 && time.Duration(countOf(j.Count)-1) > (MaxTime-j.At)/j.Every {
 			c.fault(j.Position.Key("every"), "the last job would come after the limit of 20 years")
 		}

@@ -30,6 +30,7 @@ func TestAFaultyScenarioNamesLineAndKey(t *testing.T) {
 		{node, "{" + job + ", minMember: 1}", `s.yaml:2: jobs[0]: unknown key "minMember"; did you mean "minMembers"?`},
 		{node, "{" + job + ", minMembers: 2}", "s.yaml:2: jobs[0].minMembers: expected 0 to 1"},
 		{node, "{" + job + ", timeLimit: 30s}", "jobs[0].timeLimit: 30s is shorter"},
+		{node, "{" + job + ", every: 1m}", `jobs[0].every: it needs a "count"`},
 		{node, "{" + job + ", at: 1us}", "jobs[0].at: 1µs is finer than the clock"},
 		{node, "{" + job + ", at: 200000h}", "jobs[0].at: 200000h0m0s is beyond the limit"},
 		{node, "{" + job + ", count: 1000000, every: 100000h}", "jobs[0].every: the last job would come after"},

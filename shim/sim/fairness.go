@@ -82,10 +82,10 @@ func (a *account) divide(part, hours float64) {
 	}
 }
 
-// fairness is the part of what was owed that was held. With nothing owed it is 1.
-func fairness(got, owed float64) float64 {
+// fairness is the part of what was owed that was held. With nothing owed there is no such part.
+func fairness(got, owed float64) *float64 {
 	if owed <= 0 {
-		return 1
+		return nil
 	}
-	return round(got / owed)
+	return new(round(got / owed))
 }

@@ -32,8 +32,9 @@ func TestFairnessIsMeasuredAgainstWaterFilling(t *testing.T) {
 		}
 		l.advance(time.Hour)
 		for path, load := range c.loads {
-			if a := l.accounts[path]; fairness(a.got, a.owed) != load.fairness {
-				t.Errorf("%s: %s has fairness %v, want %v", name, path, fairness(a.got, a.owed), load.fairness)
+			a := l.accounts[path]
+			if got := *fairness(a.got, a.owed); got != load.fairness {
+				t.Errorf("%s: %s has fairness %v, want %v", name, path, got, load.fairness)
 			}
 		}
 	}

@@ -53,7 +53,7 @@ type draft struct {
 
 // Generate writes the workload as a scenario file, with its queues. The same workload gives the same bytes.
 func (w Workload) Generate(out io.Writer) error {
-	if err := w.check(); err != nil {
+	if err := w.Check(); err != nil {
 		return err
 	}
 	jobs := w.draft()
@@ -87,20 +87,21 @@ func (w Workload) Generate(out io.Writer) error {
 	return file.Flush()
 }
 
-func (w Workload) check() error {
+// Check returns the first fault of a workload, which starts with the name of its field in lower case.
+func (w Workload) Check() error {
 	switch {
 	case w.Nodes < 2 || w.Nodes > MaxNodes:
-		return fmt.Errorf("expected 2 to %d nodes, found %d", MaxNodes, w.Nodes)
+		return fmt.Errorf("nodes: expected 2 to %d, found %d", MaxNodes, w.Nodes)
 	case w.Queues < 1 || w.Queues > 1000:
-		return fmt.Errorf("expected 1 to 1000 queues, found %d", w.Queues)
+		return fmt.Errorf("queues: expected 1 to 1000, found %d", w.Queues)
 	case w.Jobs < 1 || w.Jobs > maxGeneratedJobs:
-		return fmt.Errorf("expected 1 to %d jobs, found %d", maxGeneratedJobs, w.Jobs)
+		return fmt.Errorf("jobs: expected 1 to %d, found %d", maxGeneratedJobs, w.Jobs)
 	case w.Tasks < w.Jobs || w.Tasks > MaxTasks:
-		return fmt.Errorf("expected %d (one for each job) to %d tasks, found %d", w.Jobs, MaxTasks, w.Tasks)
+		return fmt.Errorf("tasks: expected %d (one for each job) to %d, found %d", w.Jobs, MaxTasks, w.Tasks)
 	case w.Span < time.Minute || w.Span > MaxTime:
-		return errors.New("expected a span between a minute and 20 years")
+		return errors.New("span: expected a minute to 20 years")
 	case !(w.Load > 0 && w.Load <= 10):
-		return fmt.Errorf("expected a load above 0 and up to 10, found %g", w.Load)
+		return fmt.Errorf("load: expected a number above 0 and up to 10, found %g", w.Load)
 	}
 	return nil
 }

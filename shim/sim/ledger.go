@@ -42,6 +42,8 @@ type account struct {
 	children        []*account
 	weight          float64
 	guaranteed, max vector
+	// missing says that jobs name it, and that it is no leaf of the configuration.
+	missing bool
 	// held and asked are what its tasks occupy and wait for. The counts include its children's.
 	held, asked     vector
 	placed, waiting int
@@ -115,11 +117,12 @@ func (l *ledger) accountOf(job *allotv1.Job) *account {
 		path = "@" + job.GetNamespace()
 	}
 	if a := l.accounts[path]; a != nil {
+		a.missing = a.missing || job.GetQueue() != "" && len(a.children) > 0
 		return a
 	}
 	// It is automatic, or it does not exist and is owed nothing.
 	a := l.open(&allotv1.Queue{Path: path})
-	if job.GetQueue() != "" {
+	if a.missing = job.GetQueue() != ""; a.missing {
 		clear(a.max)
 	}
 	return a

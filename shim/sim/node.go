@@ -23,7 +23,7 @@ func (m *Machine) node(index, count int) *node {
 	}
 	fact := &allotv1.Node{Name: nth(m.Name, index, count), Capacity: m.Resources, Labels: map[string]string{}}
 	for label, size := range m.Domains {
-		fact.Labels[label] = fmt.Sprintf("%s-%d", m.Name, index/size+1)
+		fact.Labels[label] = m.domain(index/size + 1)
 	}
 	maps.Copy(fact.Labels, m.Labels)
 	for _, key := range m.Taints {
@@ -31,6 +31,9 @@ func (m *Machine) node(index, count int) *node {
 	}
 	return &node{fact: fact}
 }
+
+// domain names one of the domains, which count from 1.
+func (m *Machine) domain(number int) string { return fmt.Sprintf("%s-%d", m.Name, number) }
 
 func (p *player) planNodes() {
 	for _, spec := range p.scenario.Nodes {

@@ -150,11 +150,12 @@ func (p *player) play(ctx context.Context, opts Options) error {
 		if opts.Tick > 0 {
 			step = min(next, p.now+max(opts.Tick.Truncate(time.Millisecond), time.Millisecond))
 		}
-		switch until := p.scenario.Until; {
-		case p.ended == len(p.all):
-			return nil
-		case until != 0 && step >= until:
-			p.moveTo(until)
+		until := p.scenario.Until
+		if until != 0 {
+			step = min(step, until)
+		}
+		switch {
+		case p.ended == len(p.all), until != 0 && p.now == until:
 			return nil
 		case until == 0 && p.agenda.awaited == 0 && next-p.active > patience:
 			return nil

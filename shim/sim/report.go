@@ -20,6 +20,8 @@ type Report struct {
 	// Jobs are those that were submitted, in that order.
 	Jobs   []JobReport `json:"jobs"`
 	Events []Event     `json:"events"`
+	// NotSubmitted counts the jobs that were due after the scenario's Until. They are in no other figure.
+	NotSubmitted int `json:"notSubmitted,omitempty"`
 }
 
 // Figures sum up the jobs of a queue, or of all queues.
@@ -29,8 +31,9 @@ type Figures struct {
 	Tasks    int `json:"tasks"`
 	// Wait is from a job's submission to its first task's start. A job that never starts waits to the end of the run.
 	Wait Waits `json:"wait"`
-	// Fairness is, over the time in which some task waited, how much of its ideal share each queue held.
-	Fairness float64 `json:"fairness"`
+	// Fairness is, over the time in which some task waited, how much of its ideal share each queue held. It is absent
+	// if nothing was owed, and for a missing queue or a total that has one.
+	Fairness *float64 `json:"fairness,omitempty"`
 	// Evictions counts tasks.
 	Evictions int `json:"evictions"`
 	// Used and Lost are hours times amounts, with cpu in cores. Lost is the work that an eviction or the loss of a node
@@ -51,6 +54,8 @@ type Waits struct {
 // QueueReport is what happened in one queue.
 type QueueReport struct {
 	Path string `json:"path"`
+	// Missing says that jobs name it, and that it is no leaf of the configuration.
+	Missing bool `json:"missing,omitempty"`
 	Figures
 	// Usage is its dominant share of the cluster over time.
 	Usage []Level `json:"usage"`
@@ -148,11 +153,13 @@ func (p *player) report() *Report {
 		jobsOf[j.account] = append(jobsOf[j.account], &j.report)
 		everyJob = append(everyJob, &j.report)
 	}
+	r.NotSubmitted = len(p.all) - len(r.Jobs)
 	total := &account{used: l.vector(nil), lost: l.vector(nil)}
 	var walk func(*account)
 	walk = func(a *account) {
 		if jobs := jobsOf[a]; len(jobs) > 0 {
-			r.Queues = append(r.Queues, QueueReport{Path: a.path, Figures: l.figures(a, jobs), Usage: append([]Level{}, a.usage...)})
+			r.Queues = append(r.Queues, QueueReport{Path: a.path, Missing: a.missing, Figures: l.figures(a, jobs), Usage: append([]Level{}, a.usage...)})
+			total.missing = total.missing || a.missing
 			total.used.add(a.used, 1)
 			total.lost.add(a.lost, 1)
 			total.lostTime, total.got, total.owed = total.lostTime+a.lostTime, total.got+a.got, total.owed+a.owed
@@ -166,6 +173,8 @@ func (p *player) report() *Report {
 	for i, name := range l.resources {
 		if l.offered[i] > 0 {
 			r.Utilization[name] = round(total.used[i] / l.offered[i])
+		} else if l.capacity[i] > 0 {
+			r.Utilization[name] = 0 // The run took no time.
 		}
 	}
 	return r
@@ -190,8 +199,10 @@ func (j *job) conclude(endMs int64) JobReport {
 
 func (l *ledger) figures(a *account, jobs []*JobReport) Figures {
 	f := Figures{
-		Jobs: len(jobs), Fairness: fairness(a.got, a.owed),
-		Used: l.hours(a.used), Lost: l.hours(a.lost), LostTaskMs: int64(math.Round(a.lostTime * 1000)),
+		Jobs: len(jobs), Used: l.hours(a.used), Lost: l.hours(a.lost), LostTaskMs: int64(math.Round(a.lostTime * 1000)),
+	}
+	if !a.missing {
+		f.Fairness = fairness(a.got, a.owed)
 	}
 	if len(jobs) == 0 {
 		return f

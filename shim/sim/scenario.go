@@ -16,7 +16,7 @@ type Scenario struct {
 	Position yamlfile.Position `yaml:"-"`
 	// About heads the report.
 	About string `yaml:"about"`
-	// Until stops the clock. Zero plays until every job has ended or nothing more can happen.
+	// Until is the last instant played. Zero plays until every job has ended or nothing more can happen.
 	Until time.Duration `yaml:"until"`
 	Nodes []Nodes       `yaml:"nodes"`
 	Pools []Pool        `yaml:"pools"`

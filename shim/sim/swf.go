@@ -2,6 +2,7 @@ package sim
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -59,6 +60,7 @@ func ReadTrace(name string, in io.Reader, owner string) (*Scenario, error) {
 	}
 	t := trace{owner: owner, header: map[string]string{}, seen: map[float64]bool{}}
 	lines := bufio.NewScanner(transform.NewReader(in, unicode.BOMOverride(transform.Nop)))
+	lines.Split(scanLines)
 	number := 1
 	for ; lines.Scan(); number++ {
 		err := t.read(strings.TrimSpace(lines.Text()))
@@ -77,6 +79,14 @@ func ReadTrace(name string, in io.Reader, owner string) (*Scenario, error) {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return scenario, nil
+}
+
+// scanLines is bufio.ScanLines, but a carriage return ends a line by itself too.
+func scanLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	if end := bytes.IndexAny(data, "\r\n"); end >= 0 && data[end] == '\r' && end+1 < len(data) && data[end+1] != '\n' {
+		return end + 1, data[:end], nil
+	}
+	return bufio.ScanLines(data, atEOF)
 }
 
 type trace struct {
@@ -143,7 +153,8 @@ func (t *trace) add(row [swfColumns]float64) error {
 }
 
 func (t *trace) scenario() (*Scenario, error) {
-	size, _, _ := strings.Cut(cmp.Or(t.header["maxprocs"], t.header["maxnodes"]), " ")
+	size := cmp.Or(t.header["maxprocs"], t.header["maxnodes"])
+	size = size[:strings.IndexAny(size+" ", " \t(")] // A remark may follow the number.
 	processors, err := strconv.Atoi(size)
 	if err != nil || processors < 1 || processors > maxProcessors {
 		return nil, errors.New(`the machine's size is not given; add a line such as "; MaxProcs: 128"`)

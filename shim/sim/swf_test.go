@@ -31,6 +31,8 @@ func TestATraceBecomesOneMachineAndAJobALine(t *testing.T) {
 	for name, text := range map[string]string{
 		"clean":   sampleTrace,
 		"windows": "\ufeff" + strings.ReplaceAll(sampleTrace, "\n", "\r\n"),
+		"old mac": strings.ReplaceAll(sampleTrace, "\n", "\r"),
+		"remark":  strings.Replace(sampleTrace, "MaxProcs: 64", "MaxProcs: 64\t(x)", 1),
 		"tabs":    strings.TrimSpace(strings.ReplaceAll(sampleTrace, " -1", "\t-1")),
 	} {
 		if got, err := ReadTrace("t.swf", strings.NewReader(text), "user"); err != nil || !reflect.DeepEqual(got, want) {

@@ -2,6 +2,7 @@ package partition
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 
@@ -63,11 +64,14 @@ func (r *records) decided(nowMS int64, d *allotv1.Decision, jobs map[string]*job
 	r.decisions[kind].Add(entry.revision, entry, 1+bulk(d), most)
 }
 
-// about reports whether the decision concerns a job and a queue, of which either may be empty for any.
-func (l *logged) about(id, queue string) bool {
-	matches := func(job, path string) bool { return (id == "" || id == job) && allotv1.QueueUnder(path, queue) }
-	return matches(l.job.GetId(), l.queue) ||
-		slices.ContainsFunc(l.decision.GetEvict().GetVictims(), func(v *allotv1.Victim) bool { return matches(v.GetJob(), v.GetQueue()) })
+// about reports whether the decision concerns a job that is wanted, in a queue. An empty queue is any.
+func (l *logged) about(wanted func(*allotv1.Job) bool, queue string) bool {
+	for i, v := range l.decision.GetEvict().GetVictims() {
+		if wanted(l.victims[i]) && allotv1.QueueUnder(v.GetQueue(), queue) {
+			return true
+		}
+	}
+	return wanted(l.job) && allotv1.QueueUnder(l.queue, queue)
 }
 
 // pick returns the decisions of some kinds that are nearest to a revision, on one side of it: the nearest first, at
@@ -114,7 +118,8 @@ func decisionRecords(entries []logged) (records []*allotv1.DecisionRecord) {
 
 // history returns the latest decisions about a job, oldest first.
 func (r *records) history(id string, most int) []*allotv1.DecisionRecord {
-	entries, _ := r.decisions.pick(nil, math.MaxUint64, false, most, func(l *logged) bool { return l.about(id, "") })
+	itself := func(j *allotv1.Job) bool { return j.GetId() == id }
+	entries, _ := r.decisions.pick(nil, math.MaxUint64, false, most, func(l *logged) bool { return l.about(itself, "") })
 	slices.Reverse(entries)
 	return decisionRecords(entries)
 }
@@ -125,12 +130,33 @@ func (p *Partition) ListDecisions(r *allotv1.ListDecisionsRequest) (*allotv1.Lis
 	if err != nil {
 		return nil, err
 	}
+	called := func(j *allotv1.Job) bool { return r.GetJob() == "" || allotv1.Called(j, r.GetJob()) }
 	entries, more := p.journal.decisions.pick(r.GetKinds(), cmp.Or(from, math.MaxUint64), false, pageSize(r), func(l *logged) bool {
-		return l.about(r.GetJob(), r.GetQueue())
+		return l.about(called, r.GetQueue())
 	})
+	// The log outlives queues and jobs, so a name is doubted only when it finds nothing.
+	if len(entries) == 0 && r.GetPageToken() == "" {
+		if err := p.checkQueue(r.GetQueue()); err != nil {
+			return nil, err
+		}
+		if r.GetJob() != "" && !p.remembers(called) {
+			return nil, fmt.Errorf("job %q: %w", r.GetJob(), ErrNotFound)
+		}
+	}
 	reply := &allotv1.ListDecisionsResponse{Revision: p.revision, Decisions: decisionRecords(entries)}
 	if more {
 		reply.NextPageToken = numberToken(entries[len(entries)-1].revision - 1)
 	}
 	return reply, nil
+}
+
+// remembers reports whether a job that is wanted lives, or is in any log.
+func (p *Partition) remembers(wanted func(*allotv1.Job) bool) bool {
+	for j := range p.allJobs() {
+		if wanted(j.Spec) {
+			return true
+		}
+	}
+	entries, _ := p.journal.decisions.pick(nil, math.MaxUint64, false, 1, func(l *logged) bool { return l.about(wanted, "") })
+	return len(entries) > 0
 }

@@ -5,8 +5,8 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"strconv"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 	"google.golang.org/protobuf/encoding/protojson"
@@ -37,32 +37,62 @@ func YAML(reply proto.Message) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	var value any
-	var tree yaml.Node
-	if err := cmp.Or(yaml.Unmarshal(data, &value), tree.Encode(value)); err != nil {
+	tokens := json.NewDecoder(bytes.NewReader(data))
+	tokens.UseNumber()
+	tree, err := nextNode(tokens)
+	if err != nil {
 		return nil, err
 	}
-	quoteHidden(&tree)
 	var out bytes.Buffer
 	encoder := yaml.NewEncoder(&out)
 	encoder.SetIndent(2)
 	encoder.CompactSeqIndent()
-	err = cmp.Or(encoder.Encode(&tree), encoder.Close())
+	err = cmp.Or(encoder.Encode(tree), encoder.Close())
 	return spellOut(out.Bytes()), err
 }
 
 // hidden is true of the controls and marks of direction that both formats let a string hold, and a terminal obeys.
 func hidden(r rune) bool { return r > ' ' && r <= 0xffff && !strconv.IsGraphic(r) }
 
-// quoteHidden puts the strings that need an escape in the one style that has them.
-func quoteHidden(node *yaml.Node) {
-	if strings.ContainsFunc(node.Value, hidden) {
-		node.Style = yaml.DoubleQuotedStyle
+// nextNode reads one value or key.
+func nextNode(tokens *json.Decoder) (*yaml.Node, error) {
+	token, err := tokens.Token()
+	if err != nil {
+		return nil, err
 	}
-	for _, child := range node.Content {
-		quoteHidden(child)
+	switch token := token.(type) {
+	case json.Delim:
+		node := &yaml.Node{Kind: yaml.SequenceNode}
+		if token == '{' {
+			node.Kind = yaml.MappingNode
+		}
+		for tokens.More() {
+			child, err := nextNode(tokens)
+			if err != nil {
+				return nil, err
+			}
+			node.Content = append(node.Content, child)
+		}
+		_, err := tokens.Token()
+		return node, err
+	case string:
+		node := &yaml.Node{Kind: yaml.ScalarNode, Value: token}
+		if !bare.MatchString(token) || keyword.MatchString(token) {
+			node.Style = yaml.DoubleQuotedStyle
+		}
+		return node, nil
+	case nil:
+		return &yaml.Node{Kind: yaml.ScalarNode, Value: "null"}, nil
 	}
+	return &yaml.Node{Kind: yaml.ScalarNode, Value: fmt.Sprint(token)}, nil
 }
+
+// Printable ASCII that starts with a letter is a string in every version of YAML, unless it is a keyword. All else goes
+// in the one style that has escapes.
+var (
+	bare    = regexp.MustCompile(`^[A-Za-z][ -~]*$`)
+	keyword = regexp.MustCompile(`^(?i:y|yes|n|no|on|off|true|false|null)$`)
+)
 
 func spellOut(data []byte) []byte {
 	var safe bytes.Buffer

@@ -39,7 +39,7 @@ func (v View) Explanation(e *allotv1.ExplainResponse) {
 		v.heading("Recent decisions")
 	}
 	for _, record := range e.History {
-		v.Paragraph(fmt.Sprintf("  %6s ago  ", cmp.Or(v.age(record.TimeMs), "?")), decision(record.GetDecision(), e.GetJob().GetJob().GetId()))
+		v.Paragraph(fmt.Sprintf("  %6s ago  ", cmp.Or(v.age(record.TimeMs), "?")), Decision(record.GetDecision(), e.GetJob().GetJob().GetId()))
 	}
 }
 
@@ -86,7 +86,7 @@ func (v View) summary(j *allotv1.JobStatus) {
 func (v View) waiting(w *allotv1.Waiting) {
 	v.Paragraph("  ", w.GetReason().GetMessage())
 	for _, b := range w.GetReason().GetBlockers() {
-		v.Paragraph("  • ", strings.TrimSuffix(word(b.Kind)+": "+blockerFacts(b), ": "))
+		v.Paragraph("  • ", strings.TrimSuffix(Word(b.Kind)+": "+blockerFacts(b), ": "))
 		for _, exclusion := range b.Exclusions {
 			v.Paragraph(fmt.Sprintf("    %*d of %s  ", len(fmt.Sprint(b.Nodes))+2, exclusion.Nodes, counted(b.Nodes, "node")), exclusion.Constraint)
 		}
@@ -136,7 +136,8 @@ func (v View) place(e *allotv1.ExplainResponse) {
 	v.Paragraph("  ", text+".")
 }
 
-func decision(d *allotv1.Decision, job string) string {
+// Decision says in a sentence what a decision meant for the job with this id.
+func Decision(d *allotv1.Decision, job string) string {
 	switch d := d.GetKind().(type) {
 	case *allotv1.Decision_Bind:
 		return fmt.Sprintf("Bound %s to %s.", counted(int64(len(d.Bind.Assignments)), "task"), nodesOf(d.Bind.Assignments))
@@ -158,7 +159,7 @@ func eviction(plan *allotv1.Evict, job string) string {
 	for _, victim := range plan.Victims {
 		if job == plan.Claimant || job == victim.Job {
 			tasks++
-			queues, causes, message = append(queues, victim.Queue), append(causes, word(victim.Cause)), victim.Message
+			queues, causes, message = append(queues, victim.Queue), append(causes, Word(victim.Cause)), victim.Message
 		}
 	}
 	verb, text := "Lost", ": "+message

@@ -14,12 +14,12 @@ import (
 func (v View) Partitions(partitions []*allotv1.PartitionStatus) {
 	var rows [][]term.Span
 	for _, p := range partitions {
-		session := term.Yellow.Of(word(p.Session))
+		session := term.Yellow.Of(Word(p.Session))
 		if p.Session == allotv1.SessionState_SESSION_STATE_LIVE {
 			session.Style = term.Green
 		}
 		rows = append(rows, []term.Span{
-			plain(p.Name), session, number(p.Nodes), number(p.Jobs), number(p.Tasks), plain(word(p.Evictions)), plain(p.Shim),
+			plain(p.Name), session, number(p.Nodes), number(p.Jobs), number(p.Tasks), plain(Word(p.Evictions)), plain(p.Shim),
 			number(p.Revision), plain(amounts(p.Capacity)), plain(amounts(p.Foreign)),
 		})
 	}
@@ -37,7 +37,7 @@ func (v View) Nodes(nodes []*allotv1.NodeStatus) {
 			}
 		}
 	}
-	resources := resourcesOf(shown)
+	resources := Resources(shown)
 	headings := []string{"NAME", "STATUS", "TASKS"}
 	for _, resource := range resources {
 		headings = append(headings, strings.ToUpper(resource))
@@ -94,7 +94,7 @@ func (v View) Jobs(jobs []*allotv1.JobStatus) {
 	for _, j := range slices.SortedStableFunc(slices.Values(jobs), byName) {
 		var kinds []string
 		for _, blocker := range j.GetReason().GetBlockers() {
-			kinds = append(kinds, word(blocker.Kind))
+			kinds = append(kinds, Word(blocker.Kind))
 		}
 		job := j.GetJob()
 		rows = append(rows, []term.Span{
@@ -148,9 +148,9 @@ func taskStatus(t *allotv1.TaskStatus) term.Span {
 	case t.Evicting:
 		return term.Red.Of("evicting")
 	case state == allotv1.TaskState_TASK_STATE_RUNNING:
-		return term.Green.Of(word(state))
+		return term.Green.Of(Word(state))
 	default:
-		return term.Yellow.Of(word(state))
+		return term.Yellow.Of(Word(state))
 	}
 }
 
@@ -159,7 +159,7 @@ func (v View) Decisions(records []*allotv1.DecisionRecord) {
 	var rows [][]term.Span
 	for _, r := range records {
 		plan := r.GetDecision().GetEvict()
-		what := plain(decision(r.GetDecision(), plan.GetClaimant()))
+		what := plain(Decision(r.GetDecision(), plan.GetClaimant()))
 		if plan != nil {
 			what = term.Red.Of(what.Text + " Victims: " + distinct(slices.Clone(r.VictimJobNames)) + ".")
 		}

@@ -43,7 +43,7 @@ func (t *tree) add(q *allotv1.QueueStatus, label, stem string) {
 	head := []term.Span{plain(label), queueStatus(q), {}, {}, number(q.RunningTasks), number(q.WaitingTasks)}
 	tail := []term.Span{plain(queueJobs(q)), {}}
 	if q.Path != "" {
-		head[2], head[3], tail[1] = number(q.Weight), plain(fmt.Sprintf("%.3f", q.Share)), plain(word(q.Origin))
+		head[2], head[3], tail[1] = number(q.Weight), plain(fmt.Sprintf("%.3f", q.Share)), plain(Word(q.Origin))
 	}
 	if q.WaitingTasks > 0 {
 		head[5].Style = term.Yellow
@@ -71,7 +71,7 @@ func (t *tree) add(q *allotv1.QueueStatus, label, stem string) {
 // resources picks those that the queue's settings name and the one of which it has or is due most, or all if the view is wide.
 // There is always one, which is empty for a queue with nothing to show.
 func (t *tree) resources(q *allotv1.QueueStatus) []string {
-	all := resourcesOf(q.Usage, q.Held, q.Demand, q.Guaranteed, q.Max)
+	all := Resources(q.Usage, q.Held, q.Demand, q.Guaranteed, q.Max)
 	part := func(resource string) float64 {
 		return float64(max(q.Usage[resource], q.FairShare[resource])) / float64(max(t.capacity[resource], 1))
 	}

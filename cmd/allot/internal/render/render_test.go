@@ -97,3 +97,14 @@ func TestDataKeepsEscapesAsTextAndReadsBack(t *testing.T) {
 		}
 	}
 }
+
+func TestYAMLKeepsEveryStringAString(t *testing.T) {
+	for _, text := range []string{"\ta\nb", " a\n", "<<", "=", "~", "", "Null", "On", "y", "1:30", "0o7", "1e3", "2001-01-01", "a: b", "a #b", "a ", "- a", "\ufeffa", "a\u2028b"} {
+		node := &allotv1.Node{Name: text, Labels: map[string]string{text: text}}
+		data := must(YAML(node))
+		var back allotv1.Node
+		if err := protojson.Unmarshal(must(yaml.YAMLToJSON(data)), &back); err != nil || !proto.Equal(&back, node) {
+			t.Errorf("%q is written as\n%s\nand reads back as %v, %v", text, data, &back, err)
+		}
+	}
+}

@@ -3,6 +3,7 @@ package render
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -49,6 +50,13 @@ func (v View) Simulation(r *sim.Report) {
 	}
 	v.Paragraph("", fmt.Sprintf("%s in %s. Utilization: %s.",
 		counted(int64(r.Total.Tasks), "task"), Span(r.DurationMs), cmp.Or(strings.Join(used, ", "), "no capacity")))
+	v.notSubmitted(r)
+}
+
+func (v View) notSubmitted(r *sim.Report) {
+	if r.NotSubmitted > 0 {
+		v.Paragraph("", fmt.Sprintf(`Not submitted, and in no figure: %s due after "until".`, counted(int64(r.NotSubmitted), "job")))
+	}
 }
 
 func (v View) about(r *sim.Report) {
@@ -71,7 +79,7 @@ var figures = []figure{
 	timeFigure("WAIT", func(f sim.Figures) int64 { return f.Wait.MeanMs }),
 	timeFigure("P95", func(f sim.Figures) int64 { return f.Wait.P95Ms }),
 	timeFigure("MAX", func(f sim.Figures) int64 { return f.Wait.MaxMs }),
-	{"FAIRNESS", func(f sim.Figures) string { return percent(f.Fairness) }, func(f sim.Figures) float64 { return f.Fairness }},
+	{"FAIRNESS", func(f sim.Figures) string { return percent(fairness(f)) }, fairness},
 	{"EVICTED", func(f sim.Figures) string { return fmt.Sprint(f.Evictions) }, func(f sim.Figures) float64 { return -float64(f.Evictions) }},
 	timeFigure("WORK LOST", func(f sim.Figures) int64 { return f.LostTaskMs }),
 }
@@ -80,14 +88,27 @@ func timeFigure(name string, ms func(sim.Figures) int64) figure {
 	return figure{name, func(f sim.Figures) string { return Span(ms(f)) }, func(f sim.Figures) float64 { return -float64(ms(f)) }}
 }
 
-func percent(part float64) string { return fmt.Sprintf("%.0f%%", part*100) }
+// fairness is NaN where there is none, which is neither better nor worse than any.
+func fairness(f sim.Figures) float64 {
+	if f.Fairness == nil {
+		return math.NaN()
+	}
+	return *f.Fairness
+}
+
+func percent(part float64) string {
+	if math.IsNaN(part) {
+		return "-"
+	}
+	return fmt.Sprintf("%.0f%%", part*100)
+}
 
 func resourcesUsed(r *sim.Report) []string {
 	names := map[string]int64{}
 	for name := range r.Utilization {
 		names[name] = 0
 	}
-	return resourcesOf(names)
+	return Resources(names)
 }
 
 // busiest keeps the queues with the most tasks, if there are too many to show.
@@ -194,6 +215,7 @@ func (v View) Comparison(names [2]string, reports [2]*sim.Report) {
 		v.Line(term.Faint.Of("A queue lists only what differs."))
 	}
 	v.omitted(len(queues)-len(shown), "queues with fewer tasks")
+	v.notSubmitted(a)
 	for i, r := range reports {
 		v.stuck(r, " ("+names[i]+")")
 	}

@@ -124,7 +124,7 @@ func queueChange(from, to *allotv1.QueueStatus) (rows [][]term.Span) {
 		}
 	}
 	itself := differs || from == nil || to == nil
-	for _, resource := range resourcesOf(from.GetUsage(), to.GetUsage(), from.GetFairShare(), to.GetFairShare(),
+	for _, resource := range Resources(from.GetUsage(), to.GetUsage(), from.GetFairShare(), to.GetFairShare(),
 		from.GetGuaranteed(), to.GetGuaranteed(), from.GetMax(), to.GetMax()) {
 		stated := func(all map[string]int64) string {
 			if n, ok := all[resource]; ok {

@@ -55,8 +55,8 @@ func counted[N int32 | int64](n N, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
-// word is an enum's value without its prefix: "queue max" for BLOCKER_KIND_QUEUE_MAX.
-func word(value protoreflect.Enum) string {
+// Word is an enum's value without its prefix: "queue max" for BLOCKER_KIND_QUEUE_MAX.
+func Word(value protoreflect.Enum) string {
 	values := value.Descriptor().Values()
 	known := values.ByNumber(value.Number())
 	if known == nil || value.Number() == 0 {
@@ -93,7 +93,7 @@ func about(resource string, n int64) string {
 // amounts leaves out what is zero.
 func amounts(all map[string]int64) string {
 	var parts []string
-	for _, resource := range resourcesOf(all) {
+	for _, resource := range Resources(all) {
 		if all[resource] != 0 {
 			parts = append(parts, resource+" "+amount(resource, all[resource]))
 		}
@@ -101,8 +101,8 @@ func amounts(all map[string]int64) string {
 	return strings.Join(parts, ", ")
 }
 
-// resourcesOf lists the names in any of the maps: cpu, memory, and the others in order.
-func resourcesOf(all ...map[string]int64) []string {
+// Resources lists the names in any of the maps: cpu, memory, and the others in order.
+func Resources(all ...map[string]int64) []string {
 	union := map[string]int64{}
 	for _, some := range all {
 		maps.Copy(union, some)

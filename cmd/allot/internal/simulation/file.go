@@ -70,6 +70,14 @@ func LoadExample(name string) (File, error) {
 	return Parse(name, data)
 }
 
+// IsTrace reports whether a file with this name is read as a trace.
+func IsTrace(name string) bool { return extension(name) == ".swf" }
+
+// IsState reports whether a file with this name is read as a saved state.
+func IsState(name string) bool { return extension(name) == ".json" }
+
+func extension(name string) string { return path.Ext(strings.TrimSuffix(strings.ToLower(name), ".gz")) }
+
 // Load reads a scenario, a trace or a saved state, which the end of the name tells apart.
 func Load(name string, opts Options) (File, error) {
 	file, err := os.Open(name)
@@ -78,17 +86,16 @@ func Load(name string, opts Options) (File, error) {
 	}
 	defer file.Close()
 	var in io.Reader = file
-	plain, compressed := strings.CutSuffix(strings.ToLower(name), ".gz")
-	if compressed {
+	if strings.HasSuffix(strings.ToLower(name), ".gz") {
 		if in, err = gzip.NewReader(file); err != nil {
 			return File{}, fmt.Errorf("%s: %w", name, err)
 		}
 	}
-	switch path.Ext(plain) {
-	case ".swf":
+	switch {
+	case IsTrace(name):
 		scenario, err := sim.ReadTrace(name, in, opts.Owner)
 		return File{scenario, config.Default().Partitions[0]}, err
-	case ".json":
+	case IsState(name):
 		saved, err := readState(in, opts.RunTime)
 		if err != nil {
 			return File{}, fmt.Errorf("%s: %w", name, err)

@@ -114,6 +114,16 @@ func TestTheAutoscalerBuysWhatIsAskedAndGivesItBack(t *testing.T) {
 	}
 }
 
+func TestAPoolOrdersTheNodeWhoseDomainIsSelected(t *testing.T) {
+	expectStory(t, play(t, parse(t, `
+pools: [{name: p, max: 5, bootTime: 1m, resources: {cpu: 1}, domains: {rack: 2}}]
+jobs:
+  - {name: second, runTime: 5m, tasks: [{count: 3, requests: {cpu: 1}, selector: {rack: p-2}}]}
+  - {name: first, runTime: 5m, tasks: [{requests: {cpu: 1}, selector: {rack: p-1}}]}
+  - {name: beyond, runTime: 5m, tasks: [{requests: {cpu: 1}, selector: {rack: p-4}}]}
+`)), 0, "second finished 1m:2 6m:1 11m:0", "first finished 1m:1 6m:0", "beyond waiting")
+}
+
 const preempted = `
 config: {reclaimDelay: 0, queues: [{name: q}]}
 nodes: [{name: n, resources: {cpu: 4}}]
@@ -126,7 +136,7 @@ func TestAnEvictedTaskTerminatesAndStartsOver(t *testing.T) {
 	r := play(t, parse(t, preempted))
 	expectStory(t, r, 1, "low finished 0m:1 27m:0 60m:1 120m:0", "high finished 27m:1 60m:0")
 	want := sim.Figures{
-		Jobs: 2, Finished: 2, Tasks: 2, Fairness: 1, Evictions: 1, LostTaskMs: 25 * 60_000,
+		Jobs: 2, Finished: 2, Tasks: 2, Fairness: new(1.0), Evictions: 1, LostTaskMs: 25 * 60_000,
 		Wait: sim.Waits{MeanMs: 60_000, P95Ms: 120_000, MaxMs: 120_000},
 		Used: map[string]float64{"cpu": 6.9}, Lost: map[string]float64{"cpu": 1.6667},
 	}
