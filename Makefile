@@ -57,6 +57,8 @@ lint: $(LINT_TOOLS) bin/proto
 	go mod tidy -diff
 	$(LINT_TOOLS)/golangci-lint run ./...
 
+# The same seed each time, so that a failure repeats. A plain "go test" draws a new one.
+unit: export RAPID_SEED ?= 1
 unit:
 	go test -race $$(go list ./... | grep -v /integration)
 

@@ -2,6 +2,7 @@ package job
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/allot-scheduler/allot/core/internal/cluster"
 	"github.com/allot-scheduler/allot/core/internal/ordered"
@@ -95,7 +96,7 @@ func (j *Job) Offer(mayStart bool) {
 	}
 	if j.gang != nil {
 		_, incomplete := j.Incomplete()
-		j.gang.offer(mayStart && whole && !incomplete && j.Claimed == 0 && j.Waiting > 0)
+		j.gang.offer(mayStart && whole && !incomplete && j.Claimed == 0 && slices.ContainsFunc(j.Groups, (*Group).Placeable))
 	}
 }
 
