@@ -57,7 +57,7 @@ func (p *Partition) beginReclaiming(order *queue.Order) bool {
 		return false
 	}
 	p.reclaimWanted, p.reclaiming, p.pinned = false, true, nil
-	p.timers.cancel(&p.reclaims.reclaimWanted)
+	p.timers.cancel(&p.reclaimWanted)
 	p.planner.Reset()
 	for _, line := range p.lines.All.Items {
 		if line.Reclaiming = (job.Turn{}); p.nextClaimant(line) != nil {
@@ -70,7 +70,7 @@ func (p *Partition) beginReclaiming(order *queue.Order) bool {
 // reached reports whether a time has come, and if not, has a pass run when it has.
 func (p *Partition) reached(atMS int64) bool {
 	if atMS > p.nowMS {
-		p.timers.hasten(&p.reclaims.reclaimWanted, atMS, p.wantReclaim)
+		p.timers.hasten(&p.reclaimWanted, atMS, p.wantReclaim)
 	}
 	return atMS <= p.nowMS
 }

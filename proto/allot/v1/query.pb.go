@@ -2075,7 +2075,7 @@ type ListDecisionsRequest struct {
 	PageToken string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	// Only those about a job in the queue with this path or below it, as claimant or as victim.
 	Queue string `protobuf:"bytes,4,opt,name=queue,proto3" json:"queue,omitempty"`
-	// Only those about the job with this id, as claimant or as victim.
+	// Only those about the job with this id or name, as claimant or as victim.
 	Job string `protobuf:"bytes,5,opt,name=job,proto3" json:"job,omitempty"`
 	// Only those of these kinds. With none, all.
 	Kinds         []DecisionKind `protobuf:"varint,6,rep,packed,name=kinds,proto3,enum=allot.v1.DecisionKind" json:"kinds,omitempty"`
