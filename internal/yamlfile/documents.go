@@ -1,12 +1,7 @@
 package yamlfile
 
 import (
-	"bytes"
-	"errors"
-	"fmt"
-	"io"
 	"reflect"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -21,26 +16,14 @@ type Value struct {
 
 // Documents returns the documents of a file, leaving out empty ones. Errors call it name.
 func Documents(name string, data []byte) ([]Value, error) {
-	if len(data) > MaxBytes {
-		return nil, fmt.Errorf("%s: the file is larger than the limit of %d MiB", name, MaxBytes>>20)
-	}
 	var values []Value
-	d := &decoder{budget: len(data) + MaxAliased}
-	for documents := yaml.NewDecoder(bytes.NewReader(data)); ; {
-		var document yaml.Node
-		switch err := documents.Decode(&document); {
-		case errors.Is(err, io.EOF) && len(values) == 0:
-			return nil, fmt.Errorf("%s: the file is empty", name)
-		case errors.Is(err, io.EOF):
-			return values, nil
-		case err != nil:
-			return nil, fmt.Errorf("%s: %s%s", name, strings.TrimPrefix(err.Error(), "yaml: "), hint(data))
-		}
-		// A stray "---" at either end makes an empty document.
-		if root := document.Content[0]; !isNull(root) {
-			values = append(values, Value{Position{file: name, node: root, line: root.Line}, d})
-		}
+	if err := parse(name, data, func(root Value, _ int) error {
+		values = append(values, root)
+		return nil
+	}); err != nil {
+		return nil, err
 	}
+	return values, nil
 }
 
 // Decode reads the value into what into points to.

@@ -13,7 +13,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"reflect"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -38,45 +37,43 @@ func Read(path string) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(file, MaxBytes+1))
 }
 
-// Load reads the file at path into the value that into points to.
-func Load(path string, into any) error {
-	data, err := Read(path)
-	if err != nil {
-		return err
-	}
-	return Decode(path, data, into)
-}
-
 // Decode reads one document into the value that into points to. Errors call it name.
 func Decode(name string, data []byte, into any) error {
+	var only Value
+	if err := parse(name, data, func(root Value, line int) error {
+		if only.node != nil {
+			return fmt.Errorf("%s: line %d: a second document starts here, and a file holds one%s", name, line, hint(data))
+		}
+		only = root
+		return nil
+	}); err != nil {
+		return err
+	}
+	return only.Decode(into)
+}
+
+// parse calls found with each document that is not empty, and the line on which it starts. A file with none is an error.
+func parse(name string, data []byte, found func(root Value, line int) error) error {
 	if len(data) > MaxBytes {
 		return fmt.Errorf("%s: the file is larger than the limit of %d MiB", name, MaxBytes>>20)
 	}
-	root, err := parse(data)
-	if err != nil {
-		return fmt.Errorf("%s: %s%s", name, strings.TrimPrefix(err.Error(), "yaml: "), hint(data))
-	}
-	d := decoder{budget: len(data) + MaxAliased}
-	return d.value(Position{file: name, node: root, line: root.Line}, reflect.ValueOf(into).Elem())
-}
-
-func parse(data []byte) (*yaml.Node, error) {
-	var root *yaml.Node
+	d, empty := &decoder{budget: len(data) + MaxAliased}, true
 	for documents := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var document yaml.Node
 		switch err := documents.Decode(&document); {
-		case errors.Is(err, io.EOF) && root == nil:
-			return nil, errors.New("the file is empty")
+		case errors.Is(err, io.EOF) && empty:
+			return fmt.Errorf("%s: the file is empty%s", name, hint(data))
 		case errors.Is(err, io.EOF):
-			return root, nil
+			return nil
 		case err != nil:
-			return nil, err
-		case isNull(document.Content[0]):
-			// A stray "---" at either end makes an empty document.
-		case root != nil:
-			return nil, fmt.Errorf("line %d: a second document starts here, and a file holds one", document.Line)
-		default:
-			root = document.Content[0]
+			return fmt.Errorf("%s: %s%s", name, strings.TrimPrefix(err.Error(), "yaml: "), hint(data))
+		}
+		// A stray "---" at either end makes an empty document.
+		if root := document.Content[0]; !isNull(root) {
+			empty = false
+			if err := found(Value{Position{file: name, node: root, line: root.Line}, d}, document.Line); err != nil {
+				return err
+			}
 		}
 	}
 }
