@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/allot-scheduler/allot/cmd/allot/internal/render"
 	"github.com/allot-scheduler/allot/cmd/allot/internal/term"
 	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 )
@@ -65,5 +64,5 @@ func nodeNames(ctx context.Context, r *reader) ([]string, error) {
 
 func jobNames(ctx context.Context, r *reader) ([]string, error) {
 	reply, err := r.listJobs(ctx, &allotv1.ListJobsRequest{})
-	return each(reply.GetJobs(), func(j *allotv1.JobStatus) string { return render.JobName(j.Job) }), err
+	return each(reply.GetJobs(), func(j *allotv1.JobStatus) string { return allotv1.FullName(j.Job) }), err
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/allot-scheduler/allot/core/config"
-	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 )
 
 func newConfigCommand() *cobra.Command {
@@ -56,48 +54,6 @@ try it on a copy of that core's state and show what would start, be evicted and 
 		return t.connected(command.Context(), func() error { return t.configuration(command.Context(), cfg) })
 	}
 	return command
-}
-
-// configuration tries a file on the chosen partition, or else on each that the core has.
-func (t *trial) configuration(ctx context.Context, cfg config.Config) error {
-	text, err := config.Marshal(cfg)
-	if err != nil {
-		return err
-	}
-	live, err := t.chosenPartitions(nil)
-	if err != nil {
-		return err
-	}
-	out := t.command.OutOrStdout()
-	for _, p := range live {
-		t.partition = p.Name
-		switch {
-		case removes(cfg, p):
-			fmt.Fprintf(out, "\n%s\n", t.remove(p))
-		case p.Session != allotv1.SessionState_SESSION_STATE_LIVE && p.Shim == "" && p.Nodes == 0 && p.Tasks == 0:
-			t.unknown = append(t.unknown, p.Name)
-			fmt.Fprintf(out, "\nPartition %q has no snapshot from a shim yet, so there is nothing to try the file on.\n", p.Name)
-		default:
-			fmt.Fprintln(out)
-			if err := t.try(ctx, &allotv1.WhatIfRequest{Config: string(text)}); err != nil {
-				return err
-			}
-		}
-	}
-	return t.verdict()
-}
-
-func removes(cfg config.Config, p *allotv1.PartitionStatus) bool {
-	return !slices.ContainsFunc(cfg.Partitions, func(other config.Partition) bool { return other.Name == p.Name })
-}
-
-// remove counts the cost of a partition that a file leaves out, and puts it in words.
-func (t *trial) remove(p *allotv1.PartitionStatus) string {
-	if t.harmed += p.Tasks; p.Tasks == 0 && p.Session != allotv1.SessionState_SESSION_STATE_LIVE {
-		t.unknown = append(t.unknown, p.Name)
-	}
-	return fmt.Sprintf("Partition %q is not in the file. It would be removed with its %d tasks, and nothing would be scheduled on its %d nodes.",
-		p.Name, p.Tasks, p.Nodes)
 }
 
 func countQueues(queues []config.Queue) (all, leaves int) {

@@ -1,5 +1,5 @@
-// Command allot is the core, its shims and its command line in one binary. This package holds flags and wiring only,
-// with one file for each subcommand.
+// Command allot is the core, its shims and its command line in one binary. This package holds flags and wiring only.
+// A subcommand is in the file of its name, and those that query a core share a reader.
 package main
 
 import (

@@ -12,9 +12,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
 
-	"github.com/allot-scheduler/allot/cmd/allot/internal/render"
 	"github.com/allot-scheduler/allot/cmd/allot/internal/term"
 	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 )
@@ -160,19 +158,4 @@ func (r *reader) warnOfConfig(refusal string) {
 
 func (r *reader) warn(text string) {
 	fmt.Fprintln(r.command.ErrOrStderr(), "warning:", term.Lines(text))
-}
-
-// print writes a reply as data, or has draw show it to a person.
-func (r *reader) print(reply proto.Message, draw func(render.View)) error {
-	encode := map[string]func(proto.Message) ([]byte, error){"json": render.JSON, "yaml": render.YAML}[*r.output]
-	if encode == nil {
-		view := render.View{Screen: term.NewScreen(r.command.OutOrStdout()), Wide: *r.output == "wide", NowMS: r.status.GetNowMs()}
-		draw(view)
-		return view.Flush()
-	}
-	data, err := encode(reply)
-	if err == nil {
-		_, err = r.command.OutOrStdout().Write(data)
-	}
-	return err
 }

@@ -75,9 +75,7 @@ func named[T any](kind string, items []T, names []string, matches func(T, string
 			return nil, exitError{fmt.Errorf("there is no %s %q", kind, name), exitNotFound}
 		}
 	}
-	return slices.DeleteFunc(items, func(item T) bool {
-		return len(names) > 0 && !slices.ContainsFunc(names, func(name string) bool { return matches(item, name) })
-	}), nil
+	return slices.DeleteFunc(items, func(item T) bool { return !among(item, names, matches) }), nil
 }
 
 // subtrees keeps the queues that are at or below any of paths.
@@ -99,4 +97,8 @@ func (r *reader) chosenPartitions(names []string) ([]*allotv1.PartitionStatus, e
 	return named("partition", slices.Clone(r.partitions.Partitions), names, func(p *allotv1.PartitionStatus, name string) bool {
 		return p.Name == name
 	})
+}
+
+func among[T any](item T, names []string, matches func(T, string) bool) bool {
+	return len(names) == 0 || slices.ContainsFunc(names, func(name string) bool { return matches(item, name) })
 }

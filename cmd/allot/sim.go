@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -183,15 +182,4 @@ func warnOfMissingQueues(stderr io.Writer, config string, report *sim.Report) {
 		fmt.Fprintln(stderr, "warning:", term.Text(fmt.Sprintf("%s lacks leaf queues that jobs name (%d), so their work does not start: %q",
 			config, len(paths), paths[:min(len(paths), 20)])))
 	}
-}
-
-func printJSON(out io.Writer, value any) error {
-	data, err := json.Marshal(value)
-	if err == nil {
-		data, err = render.IndentJSON(data)
-	}
-	if err == nil {
-		_, err = out.Write(data)
-	}
-	return err
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,71 +8,16 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/allot-scheduler/allot/cmd/allot/internal/render"
-	"github.com/allot-scheduler/allot/cmd/allot/internal/term"
 	"github.com/allot-scheduler/allot/core/config"
 	"github.com/allot-scheduler/allot/internal/yamlfile"
 	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 )
 
-// trialTimeout leaves a core the time to copy a large partition and schedule it.
-const trialTimeout = 2 * time.Minute
-
 // The most that a core lets one what-if add.
 const maxNodeModels, maxNewNodes, maxNewTasks = 64, 10_000, 100_000
-
-// trial is a reader that asks what would happen.
-type trial struct {
-	*reader
-	horizon         time.Duration
-	failOnEvictions bool
-	// harmed counts the tasks that would be evicted or lost, and unknown names the partitions of which that cannot be told.
-	harmed  int64
-	unknown []string
-}
-
-func trialFlags(r *reader) *trial {
-	t := &trial{reader: r}
-	r.command.Flags().DurationVar(&t.horizon, "horizon", 6*time.Minute, "how far to look ahead, so that delays before a reclaim pass")
-	r.command.Flags().BoolVar(&t.failOnEvictions, "fail-on-evictions", false, "exit with 5 if any task would be evicted or lost, and with 1 if the core cannot tell")
-	return t
-}
-
-// try asks one question of the chosen partition, and prints the answer.
-func (t *trial) try(ctx context.Context, request *allotv1.WhatIfRequest) error {
-	if t.horizon < time.Millisecond || t.horizon > 24*time.Hour {
-		return exitError{fmt.Errorf("--horizon is %s, and must be from 1ms to 24h", t.horizon), exitUsage}
-	}
-	if err := t.choose(); err != nil {
-		return err
-	}
-	request.Partition, request.HorizonMs = t.partition, t.horizon.Milliseconds()
-	reply, err := t.client.WhatIf(ctx, request)
-	if err != nil {
-		return err
-	}
-	for _, warning := range reply.Warnings {
-		if !slices.Contains(t.status.Warnings, warning) {
-			t.warn("after the change: " + term.Text(warning))
-		}
-	}
-	t.harmed += reply.EvictedTasks + reply.LostTasks
-	return t.print(reply, func(v render.View) { v.WhatIf(t.partition, request.HorizonMs, reply) })
-}
-
-func (t *trial) verdict() error {
-	switch {
-	case t.failOnEvictions && t.harmed > 0:
-		return exitError{fmt.Errorf("tasks would be evicted or lost: %d", t.harmed), exitWouldEvict}
-	case t.failOnEvictions && len(t.unknown) > 0:
-		return fmt.Errorf("cannot tell whether tasks would be evicted or lost: the core has no current snapshot of %q; choose another with --partition, or try again", t.unknown)
-	}
-	return nil
-}
 
 func newWhatIfCommand() *cobra.Command {
 	command := &cobra.Command{

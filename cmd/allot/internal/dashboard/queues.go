@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/allot-scheduler/allot/cmd/allot/internal/dashboard/view"
+	"github.com/allot-scheduler/allot/cmd/allot/internal/render"
 	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 )
 
@@ -115,15 +116,7 @@ func (t tree) rows(resource string) (rows view.List[view.Queue]) {
 		if limit, limited := q.Max[resource]; limited {
 			row.Max = &limit
 		}
-		if q.Origin == allotv1.QueueOrigin_QUEUE_ORIGIN_DRAINING {
-			row.Notes = append(row.Notes, "draining")
-		}
-		if q.Paused {
-			row.Notes = append(row.Notes, "paused")
-		}
-		if len(q.PinnedBy) > 0 {
-			row.Notes = append(row.Notes, "pinned by "+strings.Join(q.PinnedBy, ", "))
-		}
+		row.Notes = render.QueueNotes(q.QueueStatus)
 		rows = append(rows, row)
 	}
 	return rows

@@ -22,7 +22,7 @@ func (m *mirror) applyJobs(moment *allotv1.WatchResponse) {
 	}
 	for _, j := range moment.Jobs {
 		if j.WaitingSinceMs != 0 || j.WaitingTasks > 0 {
-			m.waiting[j.Job.GetId()] = waitingJob{j, strings.ToLower(render.JobName(j.Job)), blockerOf(j)}
+			m.waiting[j.Job.GetId()] = waitingJob{j, strings.ToLower(allotv1.FullName(j.Job)), blockerOf(j)}
 		} else {
 			delete(m.waiting, j.Job.GetId())
 		}
@@ -74,7 +74,7 @@ func (m *mirror) showWaiting(path, search, blocker string) (shown view.Waiting) 
 
 func (t tree) job(j *allotv1.JobStatus) view.Job {
 	return view.Job{
-		ID: j.GetJob().GetId(), Name: render.JobName(j.GetJob()), Queue: t.tag(j.GetQueue()),
+		ID: j.GetJob().GetId(), Name: allotv1.FullName(j.GetJob()), Queue: t.tag(j.GetQueue()),
 		Priority: j.GetJob().GetPriority(), MinMembers: j.GetJob().GetMinMembers(),
 		RunningTasks: j.GetRunningTasks(), WaitingTasks: j.GetWaitingTasks(), Usage: amounts(j.GetUsage()), Demand: amounts(j.GetDemand()),
 		WaitingSinceMS: j.GetWaitingSinceMs(), Blocker: blockerOf(j), Reason: j.GetReason().GetMessage(),

@@ -3,7 +3,6 @@ package render
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/allot-scheduler/allot/cmd/allot/internal/term"
@@ -43,26 +42,12 @@ func (v View) Explanation(e *allotv1.ExplainResponse) {
 	}
 }
 
-func (v View) heading(text string) {
-	v.Line()
-	v.Line(term.Bold.Of(text))
-}
-
-func (v View) bullets(heading string, items []string) {
-	if len(items) > 0 {
-		v.heading(heading)
-	}
-	for _, item := range items {
-		v.Paragraph("  • ", item)
-	}
-}
-
 func (v View) summary(j *allotv1.JobStatus) {
 	if j == nil {
 		return
 	}
 	job := j.GetJob()
-	v.Line(plain("Job "), term.Bold.Of(JobName(job)), plain(" is "), jobStatus(j))
+	v.Line(plain("Job "), term.Bold.Of(allotv1.FullName(job)), plain(" is "), jobStatus(j))
 	field := func(name, value string) {
 		if value != "" {
 			v.Paragraph(fmt.Sprintf("  %-10s", name+":"), value)
@@ -134,63 +119,4 @@ func (v View) place(e *allotv1.ExplainResponse) {
 		text += fmt.Sprintf(". Its queue comes after %s with waiting work", counted(e.QueuesAhead, "other queue"))
 	}
 	v.Paragraph("  ", text+".")
-}
-
-// Decision says in a sentence what a decision meant for the job with this id.
-func Decision(d *allotv1.Decision, job string) string {
-	switch d := d.GetKind().(type) {
-	case *allotv1.Decision_Bind:
-		return fmt.Sprintf("Bound %s to %s.", counted(int64(len(d.Bind.Assignments)), "task"), nodesOf(d.Bind.Assignments))
-	case *allotv1.Decision_Evict:
-		return eviction(d.Evict, job)
-	case *allotv1.Decision_Admit:
-		return map[bool]string{true: "Admitted.", false: "No longer admitted."}[d.Admit.Admitted]
-	case *allotv1.Decision_Waiting:
-		return "Waited: " + d.Waiting.GetReason().GetMessage()
-	}
-	return "A decision that this release does not know."
-}
-
-// eviction speaks of the whole plan to its claimant, and to a victim of its own losses.
-func eviction(plan *allotv1.Evict, job string) string {
-	var tasks int64
-	var queues, causes []string
-	var message string
-	for _, victim := range plan.Victims {
-		if job == plan.Claimant || job == victim.Job {
-			tasks++
-			queues, causes, message = append(queues, victim.Queue), append(causes, Word(victim.Cause)), victim.Message
-		}
-	}
-	verb, text := "Lost", ": "+message
-	if job == plan.Claimant {
-		verb, text = "Evicted", fmt.Sprintf(" from %s (%s).", distinct(queues), distinct(causes))
-	}
-	if plan.ReportOnly {
-		verb = "Evictions are set to report; would have " + strings.ToLower(verb)
-	}
-	return verb + " " + counted(tasks, "task") + text
-}
-
-func nodesOf(assignments []*allotv1.Assignment) string {
-	var nodes []string
-	for _, a := range assignments {
-		nodes = append(nodes, a.Node)
-	}
-	return distinct(nodes)
-}
-
-func distinct(names []string) string {
-	slices.Sort(names)
-	names = slices.Compact(names)
-	return some(names, len(names))
-}
-
-// some lists the first few of total names.
-func some(names []string, total int) string {
-	names = names[:min(len(names), 5)]
-	if total > len(names) {
-		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), total-len(names))
-	}
-	return strings.Join(names, ", ")
 }

@@ -89,7 +89,9 @@ func labels(n *allotv1.Node) string {
 
 // Jobs lists jobs by namespace and name, each with the kinds of thing that it waits for.
 func (v View) Jobs(jobs []*allotv1.JobStatus) {
-	byName := func(a, b *allotv1.JobStatus) int { return cmp.Compare(JobName(a.Job), JobName(b.Job)) }
+	byName := func(a, b *allotv1.JobStatus) int {
+		return cmp.Compare(allotv1.FullName(a.Job), allotv1.FullName(b.Job))
+	}
 	var rows [][]term.Span
 	for _, j := range slices.SortedStableFunc(slices.Values(jobs), byName) {
 		var kinds []string

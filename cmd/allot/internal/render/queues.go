@@ -123,7 +123,11 @@ func (t *tree) cells(q *allotv1.QueueStatus, resource string) []term.Span {
 }
 
 func queueStatus(q *allotv1.QueueStatus) term.Span {
-	var notes []string
+	return term.Yellow.Of(strings.Join(QueueNotes(q), ", "))
+}
+
+// QueueNotes lists what is unusual about a queue's state.
+func QueueNotes(q *allotv1.QueueStatus) (notes []string) {
 	if q.Origin == allotv1.QueueOrigin_QUEUE_ORIGIN_DRAINING {
 		notes = append(notes, "draining")
 	}
@@ -133,7 +137,7 @@ func queueStatus(q *allotv1.QueueStatus) term.Span {
 	if len(q.PinnedBy) > 0 {
 		notes = append(notes, "pinned by "+strings.Join(q.PinnedBy, ", "))
 	}
-	return term.Yellow.Of(strings.Join(notes, ", "))
+	return notes
 }
 
 func queueJobs(q *allotv1.QueueStatus) string {

@@ -130,26 +130,3 @@ func (t timeline) axis() string {
 	}
 	return axis
 }
-
-// Span writes milliseconds in their two largest units: "45s", "1h30m", "12d4h".
-func Span(ms int64) string {
-	if ms > 0 && ms < 1000 {
-		return fmt.Sprintf("%dms", ms)
-	}
-	seconds := ms / 1000
-	units := []struct {
-		seconds int64
-		name    string
-	}{{86400, "d"}, {3600, "h"}, {60, "m"}, {1, "s"}}
-	for i, unit := range units[:3] {
-		if seconds < unit.seconds {
-			continue
-		}
-		text := fmt.Sprint(seconds/unit.seconds, unit.name)
-		if rest := seconds % unit.seconds / units[i+1].seconds; rest > 0 {
-			text += fmt.Sprint(rest, units[i+1].name)
-		}
-		return text
-	}
-	return fmt.Sprint(seconds, "s")
-}

@@ -26,7 +26,7 @@ func (v View) WhatIf(partition string, horizonMS int64, w *allotv1.WhatIfRespons
 
 	var started, evicted, lost, waiting [][]term.Span
 	row := func(j *allotv1.JobStatus, tasks int32, more ...term.Span) []term.Span {
-		return append([]term.Span{plain(JobName(j.GetJob())), plain(j.GetQueue()), number(tasks)}, more...)
+		return append([]term.Span{plain(allotv1.FullName(j.GetJob())), plain(j.GetQueue()), number(tasks)}, more...)
 	}
 	waits := func(j *allotv1.JobStatus) {
 		if j.GetWaitingTasks() > 0 || j.GetReason() != nil {

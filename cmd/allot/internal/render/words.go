@@ -1,5 +1,3 @@
-// Package render turns the core's replies into what people read: tables, the queue tree and the story of a job. It
-// makes no call and reads no clock.
 package render
 
 import (
@@ -9,39 +7,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
-	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/allot-scheduler/allot/cmd/allot/internal/term"
 	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 )
-
-// View is where and how a reply is shown.
-type View struct {
-	*term.Screen
-	// Wide adds columns and rows.
-	Wide bool
-	// NowMS is the partition's clock, from which ages are counted.
-	NowMS int64
-}
-
-// table shows the wide columns, which come last, only if they were asked for.
-func (v View) table(narrow, wide string, rows [][]term.Span) {
-	if v.Wide {
-		narrow += " " + wide
-	}
-	v.Table(strings.Fields(narrow), rows)
-}
-
-func (v View) age(sinceMS int64) string {
-	if sinceMS == 0 {
-		return ""
-	}
-	// The cap keeps an absurd time from wrapping.
-	return duration.HumanDuration(time.Duration(min(max(v.NowMS-sinceMS, 0), 1<<42)) * time.Millisecond)
-}
 
 func plain(text string) term.Span { return term.Plain.Of(text) }
 
@@ -125,5 +96,40 @@ func gauge(used, limit int64, cells int, text string) term.Span {
 	return style.Of(term.Bar(float64(used)/float64(limit), cells) + " " + text)
 }
 
-// JobName is what "allot explain" takes.
-func JobName(job *allotv1.Job) string { return allotv1.FullName(job) }
+func distinct(names []string) string {
+	slices.Sort(names)
+	names = slices.Compact(names)
+	return some(names, len(names))
+}
+
+// some lists the first few of total names.
+func some(names []string, total int) string {
+	names = names[:min(len(names), 5)]
+	if total > len(names) {
+		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), total-len(names))
+	}
+	return strings.Join(names, ", ")
+}
+
+// Span writes milliseconds in their two largest units: "45s", "1h30m", "12d4h".
+func Span(ms int64) string {
+	if ms > 0 && ms < 1000 {
+		return fmt.Sprintf("%dms", ms)
+	}
+	seconds := ms / 1000
+	units := []struct {
+		seconds int64
+		name    string
+	}{{86400, "d"}, {3600, "h"}, {60, "m"}, {1, "s"}}
+	for i, unit := range units[:3] {
+		if seconds < unit.seconds {
+			continue
+		}
+		text := fmt.Sprint(seconds/unit.seconds, unit.name)
+		if rest := seconds % unit.seconds / units[i+1].seconds; rest > 0 {
+			text += fmt.Sprint(rest, units[i+1].name)
+		}
+		return text
+	}
+	return fmt.Sprint(seconds, "s")
+}

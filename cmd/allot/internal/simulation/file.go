@@ -5,13 +5,10 @@ package simulation
 
 import (
 	"compress/gzip"
-	"embed"
 	"fmt"
 	"io"
-	"maps"
 	"os"
 	"path"
-	"slices"
 	"strings"
 	"time"
 
@@ -20,12 +17,6 @@ import (
 	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 	"github.com/allot-scheduler/allot/shim/sim"
 )
-
-// Tour is the example that is played when nothing else is named.
-const Tour = "tour"
-
-//go:embed examples/*.yaml
-var examples embed.FS
 
 // File is a scenario and the partition that it is played on.
 type File struct {
@@ -39,35 +30,6 @@ type Options struct {
 	Owner string
 	// RunTime is as for sim.Resume.
 	RunTime time.Duration
-}
-
-// Examples lists the built-in scenarios, the tour first.
-func Examples() []string {
-	names := []string{Tour}
-	entries, _ := examples.ReadDir("examples") // It is compiled in.
-	for _, entry := range entries {
-		if name := strings.TrimSuffix(entry.Name(), ".yaml"); name != Tour {
-			names = append(names, name)
-		}
-	}
-	return names
-}
-
-// Example returns the text of a built-in scenario.
-func Example(name string) ([]byte, error) {
-	if !slices.Contains(Examples(), name) {
-		return nil, fmt.Errorf("there is no example %q; there are %s", name, strings.Join(Examples(), ", "))
-	}
-	return examples.ReadFile(path.Join("examples", name+".yaml"))
-}
-
-// LoadExample reads a built-in scenario.
-func LoadExample(name string) (File, error) {
-	data, err := Example(name)
-	if err != nil {
-		return File{}, err
-	}
-	return Parse(name, data)
 }
 
 // IsTrace reports whether a file with this name is read as a trace.
@@ -153,42 +115,6 @@ func withoutPositions(s sim.Scenario) *sim.Scenario {
 		}
 	}
 	return &s
-}
-
-// checkQueues refuses a job that would wait for ever for its queue. Within one file, that is a slip of the pen.
-func checkQueues(jobs []sim.Job, partition config.Partition) error {
-	leaves := map[string]bool{}
-	for _, q := range describe(partition) {
-		leaves[q.GetPath()] = true
-		delete(leaves, q.GetPath()[:max(strings.LastIndex(q.GetPath(), "."), 0)])
-	}
-	for _, job := range jobs {
-		if job.Queue != "" && !leaves[job.Queue] {
-			names := slices.Sorted(maps.Keys(leaves))
-			return job.Position.Key("queue").Errorf("%.80q is not a leaf queue; the leaves include %q", job.Queue, names[:min(len(names), 20)])
-		}
-	}
-	return nil
-}
-
-func queuesNamedBy(jobs []sim.Job) (queues []config.QueueSpec) {
-	places := map[string]int{} // By path, among its siblings.
-	for _, job := range jobs {
-		if job.Queue == "" {
-			continue
-		}
-		siblings, path := &queues, ""
-		// What lies below the deepest level that is allowed is left as one name, for the check to refuse.
-		for _, name := range strings.SplitN(job.Queue, ".", config.MaxDepth) {
-			path += "." + name
-			if _, made := places[path]; !made {
-				places[path] = len(*siblings)
-				*siblings = append(*siblings, config.QueueSpec{At: job.Position.Key("queue"), Name: name})
-			}
-			siblings = &(*siblings)[places[path]].Queues
-		}
-	}
-	return queues
 }
 
 // Under returns the same scenario under the named partition of a configuration file. Empty names its only or its

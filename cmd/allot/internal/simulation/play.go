@@ -13,7 +13,6 @@ import (
 
 	"github.com/allot-scheduler/allot/core/config"
 	"github.com/allot-scheduler/allot/core/server"
-	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 	"github.com/allot-scheduler/allot/shim/sim"
 )
 
@@ -60,24 +59,4 @@ func (r *Run) Play(ctx context.Context) (*sim.Report, error) {
 	})
 	stop()
 	return report, cmp.Or(err, core.Wait())
-}
-
-// describe lists a partition's queues in the protocol's terms, parents first.
-func describe(p config.Partition) (queues []*allotv1.Queue) {
-	defaultOf := map[string][]string{}
-	for namespace, path := range p.DefaultQueues {
-		defaultOf[path] = append(defaultOf[path], namespace)
-	}
-	var add func(prefix string, children []config.Queue)
-	add = func(prefix string, children []config.Queue) {
-		for _, q := range children {
-			path := prefix + q.Name
-			queues = append(queues, &allotv1.Queue{
-				Path: path, Weight: q.Weight, Guaranteed: q.Guaranteed, Max: q.Max, Namespaces: defaultOf[path], NamespaceDefault: true,
-			})
-			add(path+".", q.Queues)
-		}
-	}
-	add("", p.Queues)
-	return queues
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"net"
 	"strings"
@@ -14,24 +13,6 @@ import (
 
 	"github.com/allot-scheduler/allot/internal/mtls"
 )
-
-// tlsFlags gives a command the flags of mutual TLS. Call the result once it runs: with no flag set, it returns nil.
-func tlsFlags(command *cobra.Command, other string) func(*zap.Logger) (*mtls.Identity, error) {
-	var files mtls.Files
-	flags := command.Flags()
-	flags.StringVar(&files.Cert, "tls-cert", "", "`file` of the certificate for mutual TLS")
-	flags.StringVar(&files.Key, "tls-key", "", "`file` of its key")
-	flags.StringVar(&files.CA, "tls-ca", "", "`file` of the authorities that vouch for "+other)
-	return func(log *zap.Logger) (*mtls.Identity, error) {
-		switch {
-		case files == mtls.Files{}:
-			return nil, nil
-		case files.Cert == "" || files.Key == "" || files.CA == "":
-			return nil, exitError{errors.New("mutual TLS needs all of --tls-cert, --tls-key and --tls-ca"), exitUsage}
-		}
-		return mtls.Load(files, log)
-	}
-}
 
 // link is the way to a core whose address is known.
 type link struct {

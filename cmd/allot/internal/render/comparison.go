@@ -1,0 +1,80 @@
+package render
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/allot-scheduler/allot/cmd/allot/internal/term"
+	"github.com/allot-scheduler/allot/shim/sim"
+)
+
+// Comparison sets two runs of one scenario side by side, and colours the second where it is better or worse.
+func (v View) Comparison(names [2]string, reports [2]*sim.Report) {
+	a, b := reports[0], reports[1]
+	v.about(a)
+	sooner := float64(a.DurationMs - b.DurationMs)
+	if a.Total.Finished != b.Total.Finished {
+		sooner = 0 // A run can also be short because its jobs never start.
+	}
+	rows := [][]term.Span{contrast("all", "duration", Span(a.DurationMs), Span(b.DurationMs), sooner)}
+	for _, resource := range resourcesUsed(a) {
+		x, y := a.Utilization[resource], b.Utilization[resource]
+		rows = append(rows, contrast("", resource+" used", percent(x), percent(y), y-x))
+	}
+	// A configuration decides which queue a job goes to, so either run may lack a queue that the other has.
+	add := func(queue string, x, y *sim.Figures, all bool) {
+		for _, f := range figures {
+			row := contrast(queue, strings.ToLower(f.name), f.of(x), f.of(y), 0)
+			if x != nil && y != nil {
+				row = contrast(queue, row[1].Text, f.text(*x), f.text(*y), f.merit(*y)-f.merit(*x))
+			}
+			if all || row[2].Text != row[3].Text {
+				rows, queue = append(rows, row), ""
+			}
+		}
+	}
+	add("", &a.Total, &b.Total, true)
+	queues := slices.Clone(a.Queues)
+	for _, q := range b.Queues {
+		if figuresOf(a, q.Path) == nil {
+			queues = append(queues, q)
+		}
+	}
+	shown := v.busiest(queues)
+	for _, q := range shown {
+		add(q.Path, figuresOf(a, q.Path), figuresOf(b, q.Path), v.Wide)
+	}
+	v.Table([]string{"QUEUE", "", names[0], names[1]}, rows)
+	if !v.Wide {
+		v.Line(term.Faint.Of("A queue lists only what differs."))
+	}
+	v.omitted(len(queues)-len(shown), "queues with fewer tasks")
+	v.notSubmitted(a)
+	for i, r := range reports {
+		v.stuck(r, " ("+names[i]+")")
+	}
+}
+
+func (f figure) of(figures *sim.Figures) string {
+	if figures == nil {
+		return "-"
+	}
+	return f.text(*figures)
+}
+
+func figuresOf(r *sim.Report, path string) *sim.Figures {
+	if i := slices.IndexFunc(r.Queues, func(q sim.QueueReport) bool { return q.Path == path }); i >= 0 {
+		return &r.Queues[i].Figures
+	}
+	return nil
+}
+
+func contrast(queue, name, before, after string, gain float64) []term.Span {
+	style := term.Plain
+	if before != after && gain > 0 {
+		style = term.Green
+	} else if before != after && gain < 0 {
+		style = term.Red
+	}
+	return []term.Span{term.Bold.Of(queue), plain(name), plain(before), style.Of(after)}
+}

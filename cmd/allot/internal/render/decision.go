@@ -1,0 +1,52 @@
+package render
+
+import (
+	"fmt"
+	"strings"
+
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+// Decision says in a sentence what a decision meant for the job with this id.
+func Decision(d *allotv1.Decision, job string) string {
+	switch d := d.GetKind().(type) {
+	case *allotv1.Decision_Bind:
+		return fmt.Sprintf("Bound %s to %s.", counted(int64(len(d.Bind.Assignments)), "task"), nodesOf(d.Bind.Assignments))
+	case *allotv1.Decision_Evict:
+		return eviction(d.Evict, job)
+	case *allotv1.Decision_Admit:
+		return map[bool]string{true: "Admitted.", false: "No longer admitted."}[d.Admit.Admitted]
+	case *allotv1.Decision_Waiting:
+		return "Waited: " + d.Waiting.GetReason().GetMessage()
+	}
+	return "A decision that this release does not know."
+}
+
+// eviction speaks of the whole plan to its claimant, and to a victim of its own losses.
+func eviction(plan *allotv1.Evict, job string) string {
+	var tasks int64
+	var queues, causes []string
+	var message string
+	for _, victim := range plan.Victims {
+		if job == plan.Claimant || job == victim.Job {
+			tasks++
+			queues, causes, message = append(queues, victim.Queue), append(causes, Word(victim.Cause)), victim.Message
+		}
+	}
+	verb, text := "Lost", ": "+message
+	if job == plan.Claimant {
+		verb, text = "Evicted", fmt.Sprintf(" from %s (%s).", distinct(queues), distinct(causes))
+	}
+	if plan.ReportOnly {
+		verb = "Evictions are set to report; would have " + strings.ToLower(verb)
+	}
+	return verb + " " + counted(tasks, "task") + text
+}
+
+func nodesOf(assignments []*allotv1.Assignment) string {
+	var nodes []string
+	for _, a := range assignments {
+		nodes = append(nodes, a.Node)
+	}
+	return distinct(nodes)
+}
