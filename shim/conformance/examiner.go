@@ -31,8 +31,8 @@ type examiner struct {
 
 var errTimeout = errors.New("the time is up")
 
-// admit waits for a session and its hello, and welcomes it unless it is to be turned away with some status.
-func (e *examiner) admit(within time.Duration, answer error) error {
+// accept waits for a session and its hello, and welcomes it unless it is to be turned away with some status.
+func (e *examiner) accept(within time.Duration, answer error) error {
 	select {
 	case e.session = <-e.door.arrivals:
 	case <-time.After(within):

@@ -21,7 +21,7 @@ const ghost = "allot-conformance-ghost"
 var errCut = status.Error(codes.Unavailable, "the test cuts the session")
 
 func (e *examiner) snapshot() error {
-	err := e.admit(e.Timeout, nil)
+	err := e.accept(e.Timeout, nil)
 	if errors.Is(err, errTimeout) {
 		return fmt.Errorf("no shim connected within %s", e.Timeout)
 	}
@@ -103,15 +103,15 @@ func (e *examiner) gang() error {
 func (e *examiner) reconnect() error {
 	e.former = e.view
 	e.end(errCut)
-	if err := e.readmit("UNAVAILABLE", status.Error(codes.NotFound, "the test pretends that the partition is not configured yet")); err != nil {
+	if err := e.acceptNext("UNAVAILABLE", status.Error(codes.NotFound, "the test pretends that the partition is not configured yet")); err != nil {
 		return err
 	}
-	return e.readmit("NOT_FOUND", nil)
+	return e.acceptNext("NOT_FOUND", nil)
 }
 
-func (e *examiner) readmit(after string, answer error) error {
+func (e *examiner) acceptNext(after string, answer error) error {
 	since := time.Now()
-	err := e.admit(e.Timeout, answer)
+	err := e.accept(e.Timeout, answer)
 	e.absence = max(e.absence, time.Since(since))
 	if errors.Is(err, errTimeout) {
 		return e.rule.broken("no session came within %s of %s", e.Timeout, after)
@@ -153,7 +153,7 @@ func (e *examiner) inFlight() error {
 	}
 	e.decide(e.binding(false, a))
 	e.end(errCut)
-	if err := e.readmit("UNAVAILABLE", nil); err != nil {
+	if err := e.acceptNext("UNAVAILABLE", nil); err != nil {
 		return err
 	}
 	if err := e.awaitSnapshot(); err != nil {
@@ -181,7 +181,7 @@ func (e *examiner) evict() error {
 func (e *examiner) fencing() error {
 	fenced, epoch := status.Error(codes.Aborted, "the test pretends that another shim has the partition"), e.hello.Epoch
 	e.end(fenced)
-	switch err := e.admit(e.Quiet+2*e.absence, fenced); {
+	switch err := e.accept(e.Quiet+2*e.absence, fenced); {
 	case errors.Is(err, errTimeout):
 		return nil
 	case err == nil && e.hello.Epoch == epoch:

@@ -1,13 +1,9 @@
 package kube
 
 import (
-	"fmt"
-	"net/http"
-
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
 // metrics have no label that a user's names could fill.
@@ -46,24 +42,4 @@ func newMetrics(s *Shim) *metrics {
 		leader:  add.NewGauge(prometheus.GaugeOpts{Name: "leader", Help: "1 if this replica leads."}),
 		session: add.NewGauge(prometheus.GaugeOpts{Name: "session_live", Help: "1 if the core has the whole cluster from this replica, and decides."}),
 	}
-}
-
-// Handler serves /metrics, /healthz and /readyz. A replica is ready once it has read the cluster, whether or not it
-// leads or has a core, so that neither holds up a rollout.
-func (s *Shim) Handler() http.Handler {
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{}))
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
-		// A shim whose lock is stuck does not answer, and is restarted.
-		s.locked(func() {})
-		fmt.Fprintln(w, "ok")
-	})
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if !s.synced.Load() {
-			http.Error(w, "still reading the cluster", http.StatusServiceUnavailable)
-			return
-		}
-		fmt.Fprintln(w, "ok")
-	})
-	return mux
 }

@@ -124,50 +124,6 @@ func (s *Shim) statePod(p *pod) {
 	s.noteOwner(p, stage)
 }
 
-// noteOwner keeps track of which pod owns this one. Its first and its last follower change whether a pod leads.
-func (s *Shim) noteOwner(p *pod, stage workload.Stage) {
-	owner, former := p.owner, p.leader
-	p.owner, p.leader = "", ""
-	if ref := workload.OwningPod(p.Pod); ref != nil && !p.deleted {
-		if p.owner = ref.UID; p.job != nil && stage == workload.Live {
-			p.leader = ref.UID
-		}
-	}
-	if p.owner != owner {
-		take(s.owned, owner, p)
-		if p.owner != "" {
-			put(s.owned, p.owner, p, struct{}{})
-		}
-	}
-	if p.leader != former {
-		s.addFollowers(former, -1)
-		s.addFollowers(p.leader, 1)
-	}
-}
-
-func (s *Shim) addFollowers(uid types.UID, count int) {
-	if uid == "" {
-		return
-	}
-	if s.followers[uid] += count; s.followers[uid] == 0 {
-		delete(s.followers, uid)
-	}
-	if leader := s.pods[uid]; leader != nil && s.followers[uid] <= 1 {
-		s.statePod(leader)
-	}
-}
-
-// restateOwned passes a change in a pod on to those that take their job and queue from it.
-func (s *Shim) restateOwned(p *pod, depth int) {
-	if depth == workload.MaxOwners {
-		return
-	}
-	for owned := range s.owned[p.UID] {
-		s.statePod(owned)
-		s.restateOwned(owned, depth+1)
-	}
-}
-
 func stageOf(p *pod) workload.Stage {
 	switch {
 	case p.Status.Phase == corev1.PodSucceeded:

@@ -5,10 +5,10 @@ import (
 	"slices"
 )
 
-// claim is how a queue stands against an ideal scheduler, which could cut tasks to any size and move them at no cost.
+// entitlement is how a queue stands against an ideal scheduler, which could cut tasks to any size and move them at no cost.
 // Such a scheduler would divide what the queues hold together by guarantee, then by weight, giving none more than it
 // asks or its max allows. All amounts are dominant shares of the cluster.
-type claim struct {
+type entitlement struct {
 	// holds and wants are of this moment, and include the queue's children. floor is the guaranteed part of wants.
 	holds, wants, floor float64
 	// demand is what wants measures, by resource.
@@ -17,7 +17,7 @@ type claim struct {
 	owed, got float64
 }
 
-// judge adds some hours of the present state to every queue's claim.
+// judge adds some hours of the present state to every queue's entitlement.
 func (l *ledger) judge(hours float64) {
 	l.weigh(&l.root)
 	l.root.divide(l.root.holds, hours)
@@ -59,11 +59,11 @@ func (l *ledger) weigh(a *account) {
 func (a *account) divide(part, hours float64) {
 	a.owed += float64(part * hours)
 	a.got += float64(min(part, a.holds) * hours)
-	var claimants []*account
+	var wanting []*account
 	var floors, weights float64
 	for _, child := range a.children {
 		if child.wants > 0 {
-			claimants = append(claimants, child)
+			wanting = append(wanting, child)
 			floors, weights = floors+child.floor, weights+child.weight
 		}
 	}
@@ -71,11 +71,11 @@ func (a *account) divide(part, hours float64) {
 	if floors > part {
 		honoured = part / floors
 	}
-	slices.SortStableFunc(claimants, func(x, y *account) int {
+	slices.SortStableFunc(wanting, func(x, y *account) int {
 		return cmp.Compare((x.wants-x.floor)/x.weight, (y.wants-y.floor)/y.weight)
 	})
 	rest := max(part-floors, 0)
-	for _, child := range claimants {
+	for _, child := range wanting {
 		extra := min(child.wants-child.floor, rest*child.weight/weights)
 		rest, weights = rest-extra, weights-child.weight
 		child.divide(float64(child.floor*honoured)+extra, hours)

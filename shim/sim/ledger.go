@@ -51,7 +51,7 @@ type account struct {
 	used, lost vector
 	lostTime   float64
 	usage      []Level
-	claim
+	entitlement
 }
 
 func newLedger(scenario *Scenario, queues []*allotv1.Queue) *ledger {

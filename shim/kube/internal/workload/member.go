@@ -5,8 +5,6 @@ package workload
 
 import (
 	"cmp"
-	"fmt"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -154,52 +152,4 @@ func (m *Member) Leads(ownsPods bool) bool {
 		return leads
 	}
 	return ownsPods || m.heads
-}
-
-func isLabel(key string) bool { return key == queueLabel || key == jobLabel || key == roleLabel }
-
-func termsOf(pod *corev1.Pod) Terms {
-	t := Terms{Queue: pod.Labels[queueLabel]}
-	// A mistyped key would otherwise start a gang piecemeal or in the wrong queue, and nobody would be told.
-	stray := func(format, key string) { t.Fault = least(t.Fault, fmt.Sprintf(format, key)) }
-	for key, value := range pod.Annotations {
-		switch field := t.annotation(key); {
-		case !strings.HasPrefix(key, prefix):
-		case isLabel(key):
-			if pod.Labels[key] != value {
-				stray("%s is set as an annotation, and must be a label", key)
-			}
-		case field == nil:
-			stray("annotation %s is not one that Allot knows", key)
-		case strings.TrimSpace(value) == "":
-			stray("annotation %s is empty", key)
-		default:
-			*field = strings.TrimSpace(value)
-		}
-	}
-	for key, value := range pod.Labels {
-		switch field := t.annotation(key); {
-		case !strings.HasPrefix(key, prefix) || isLabel(key):
-		case field == nil:
-			stray("label %s is not one that Allot knows", key)
-		case *field != value:
-			stray("%s is set as a label, and must be an annotation", key)
-		}
-	}
-	if pod.Spec.Priority != nil {
-		t.Priority = *pod.Spec.Priority
-	}
-	if pod.Spec.ActiveDeadlineSeconds != nil {
-		t.RunTimeMs = *pod.Spec.ActiveDeadlineSeconds * 1000
-	}
-	t.NeverEvicts = pod.Spec.PreemptionPolicy != nil && *pod.Spec.PreemptionPolicy == corev1.PreemptNever
-	return t
-}
-
-// least chooses between two faults in a way that does not depend on which was found first.
-func least(a, b string) string {
-	if a == "" || b == "" {
-		return a + b
-	}
-	return min(a, b)
 }

@@ -5,53 +5,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
-	"github.com/allot-scheduler/allot/shim/kube/internal/translate"
 )
-
-// Dialect is one project's kind of PodGroup.
-type Dialect struct {
-	Resource schema.GroupVersionResource
-	// PatchType and Subresources say how its status is written.
-	PatchType    types.PatchType
-	Subresources []string
-
-	// named returns the name of the pod's group, if it has one.
-	named func(*corev1.Pod) string
-	read  func(g *PodGroup, object []byte) error
-	// report and status are nil where a PodGroup's status is not the scheduler's to write.
-	report func(g *PodGroup, p Progress) Report
-	status func(g *PodGroup, r Report) any
-}
-
-// Dialects are in the order in which they count for a pod that names groups in several.
-var Dialects = []*Dialect{Kubernetes, Volcano, SchedulerPlugins}
-
-// JobOf returns the job of the pod's group in this dialect, or the zero Job.
-func (d *Dialect) JobOf(pod *corev1.Pod) Job {
-	if name := d.named(pod); name != "" {
-		return d.Job(pod.Namespace, name)
-	}
-	return Job{}
-}
-
-// Job returns the job that a PodGroup is.
-func (d *Dialect) Job(namespace, name string) Job {
-	job := newJob(namespace, d.Resource.Group, name)
-	job.Dialect = d
-	return job
-}
-
-// Reports says whether the scheduler writes the status of such groups.
-func (d *Dialect) Reports() bool { return d.report != nil }
 
 // PodGroup is an object that describes a job apart from its pods. It is replaced and never changed.
 type PodGroup struct {
@@ -154,35 +114,6 @@ func (g *PodGroup) started(p Progress) bool {
 	return p.Bound+p.Succeeded >= max(g.terms.MinMembers, 1)
 }
 
-// amountText is a quantity as it was written, with or without quotes. A Quantity would take any exponent, however
-// long that takes.
-type amountText string
-
-func (a *amountText) UnmarshalJSON(text []byte) error {
-	*a = amountText(strings.Trim(string(text), `"`))
-	return nil
-}
-
-// parseAmounts returns the amounts that are not zero, or nil.
-func parseAmounts(texts map[string]amountText) (amounts map[string]int64, _ error) {
-	if len(texts) >= maxEntries {
-		return nil, fmt.Errorf("it has more than %d entries", maxEntries-1)
-	}
-	for _, name := range slices.Sorted(maps.Keys(texts)) {
-		amount, err := parseResource(name, string(texts[name]))
-		if err != nil {
-			return nil, err
-		}
-		if amount > 0 && amounts == nil {
-			amounts = map[string]int64{}
-		}
-		if amount > 0 {
-			amounts[name] = amount
-		}
-	}
-	return amounts, nil
-}
-
 // minimum is what Volcano's and scheduler-plugins' PodGroups have in common.
 type minimum struct {
 	MinMember    int32                 `json:"minMember"`
@@ -203,13 +134,3 @@ func (m *minimum) addTo(job *allotv1.Job) (err error) {
 	}
 	return nil
 }
-
-func checkCount(count int32) error {
-	if count < 0 || count > maxMembers {
-		return fmt.Errorf("%d is not from 0 to %d", count, maxMembers)
-	}
-	return nil
-}
-
-// word makes any text fit where the protocol takes a name.
-func word(text string) string { return translate.Clip(strings.ToValidUTF8(text, "?"), 512) }

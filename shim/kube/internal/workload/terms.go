@@ -2,17 +2,12 @@ package workload
 
 import (
 	"cmp"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/validate/content"
 
 	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 )
@@ -144,87 +139,50 @@ func (t *Terms) parse() (job *allotv1.Job, fault string) {
 	return job, fault
 }
 
-func parseCount(text string) (int32, error) {
-	count, err := strconv.ParseInt(strings.TrimSpace(text), 10, 32)
-	if err != nil || count < 0 || count > maxMembers {
-		return 0, fmt.Errorf("%.40q is not a whole number from 0 to %d", text, maxMembers)
-	}
-	return int32(count), nil
-}
+func isLabel(key string) bool { return key == queueLabel || key == jobLabel || key == roleLabel }
 
-func parseBool(text string) (bool, error) {
-	if strings.EqualFold(text, "true") || strings.EqualFold(text, "false") {
-		return strings.EqualFold(text, "true"), nil
-	}
-	return false, fmt.Errorf(`%.40q is neither "true" nor "false"`, text)
-}
-
-func parseLabelKey(text string) (string, error) {
-	if len(content.IsLabelKey(text)) > 0 {
-		return "", fmt.Errorf("%.80q is not the key of a node label, such as %s", text, corev1.LabelTopologyZone)
-	}
-	return text, nil
-}
-
-func parseRole(role, text string) (int32, error) {
-	if role == "" || len(content.IsLabelValue(role)) > 0 {
-		return 0, fmt.Errorf("%.80q cannot be a value of the label %s", role, roleLabel)
-	}
-	return parseCount(text)
-}
-
-func checkResource(name string) error {
-	builtIn := []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage, corev1.ResourcePods}
-	known := strings.Contains(name, "/") || strings.HasPrefix(name, corev1.ResourceHugePagesPrefix) ||
-		slices.Contains(builtIn, corev1.ResourceName(name))
-	if !known || len(content.IsLabelKey(name)) > 0 {
-		return fmt.Errorf("%.80q is not a resource, such as cpu, memory or nvidia.com/gpu", name)
-	}
-	return nil
-}
-
-func parseResource(name, text string) (int64, error) {
-	if err := checkResource(name); err != nil {
-		return 0, err
-	}
-	return allotv1.ParseAmount(name, text)
-}
-
-// parseObject reads a flat JSON object whose values are strings or numbers. It goes token by token, because
-// json.Unmarshal lets a repeated key win in silence.
-func parseObject[T any](text, example string, parse func(key, value string) (T, error)) (map[string]T, error) {
-	malformed := fmt.Errorf("%.80q is not a JSON object such as %s", text, example)
-	decoder := json.NewDecoder(strings.NewReader(text))
-	decoder.UseNumber()
-	if open, _ := decoder.Token(); open != json.Delim('{') {
-		return nil, malformed
-	}
-	object := map[string]T{}
-	for decoder.More() {
-		token, _ := decoder.Token()
-		key, isKey := token.(string)
-		token, _ = decoder.Token()
-		if number, isNumber := token.(json.Number); isNumber {
-			token = number.String()
-		}
-		value, isValue := token.(string)
-		if !isKey || !isValue {
-			return nil, malformed
-		}
-		if _, repeated := object[key]; repeated {
-			return nil, fmt.Errorf("%q is given twice", key)
-		}
-		if len(object) == maxEntries {
-			return nil, fmt.Errorf("it has more than %d entries", maxEntries)
-		}
-		var err error
-		if object[key], err = parse(key, value); err != nil {
-			return nil, err
+func termsOf(pod *corev1.Pod) Terms {
+	t := Terms{Queue: pod.Labels[queueLabel]}
+	// A mistyped key would otherwise start a gang piecemeal or in the wrong queue, and nobody would be told.
+	stray := func(format, key string) { t.Fault = least(t.Fault, fmt.Sprintf(format, key)) }
+	for key, value := range pod.Annotations {
+		switch field := t.annotation(key); {
+		case !strings.HasPrefix(key, prefix):
+		case isLabel(key):
+			if pod.Labels[key] != value {
+				stray("%s is set as an annotation, and must be a label", key)
+			}
+		case field == nil:
+			stray("annotation %s is not one that Allot knows", key)
+		case strings.TrimSpace(value) == "":
+			stray("annotation %s is empty", key)
+		default:
+			*field = strings.TrimSpace(value)
 		}
 	}
-	closing, _ := decoder.Token()
-	if _, err := decoder.Token(); closing != json.Delim('}') || !errors.Is(err, io.EOF) {
-		return nil, malformed
+	for key, value := range pod.Labels {
+		switch field := t.annotation(key); {
+		case !strings.HasPrefix(key, prefix) || isLabel(key):
+		case field == nil:
+			stray("label %s is not one that Allot knows", key)
+		case *field != value:
+			stray("%s is set as a label, and must be an annotation", key)
+		}
 	}
-	return object, nil
+	if pod.Spec.Priority != nil {
+		t.Priority = *pod.Spec.Priority
+	}
+	if pod.Spec.ActiveDeadlineSeconds != nil {
+		t.RunTimeMs = *pod.Spec.ActiveDeadlineSeconds * 1000
+	}
+	t.NeverEvicts = pod.Spec.PreemptionPolicy != nil && *pod.Spec.PreemptionPolicy == corev1.PreemptNever
+	return t
+}
+
+// least chooses between two faults in a way that does not depend on which was found first.
+func least(a, b string) string {
+	if a == "" || b == "" {
+		return a + b
+	}
+	return min(a, b)
 }

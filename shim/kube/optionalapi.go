@@ -1,13 +1,11 @@
 package kube
 
 import (
-	"cmp"
 	"context"
 	"sync"
 	"time"
 
 	"go.uber.org/zap"
-	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
-	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/allot-scheduler/allot/shim/kube/internal/translate"
@@ -154,55 +151,4 @@ func (s *Shim) watchWhileServed(ctx context.Context, api *optionalAPI, started f
 func (s *Shim) setServed(api *optionalAPI, served bool) {
 	api.served = served
 	s.restateJobs(func(j *job) bool { return j.Dialect != nil && j.Dialect == api.dialect })
-}
-
-func (s *Shim) classChanged(_, now *unstructured.Unstructured) {
-	value, _, _ := unstructured.NestedInt64(now.Object, "value")
-	s.classes[now.GetName()] = workload.PriorityClass{Value: int32(value), NeverEvicts: now.Object["preemptionPolicy"] == string(corev1.PreemptNever)}
-	s.restateClass(now.GetName())
-}
-
-func (s *Shim) classDeleted(last *unstructured.Unstructured) {
-	delete(s.classes, last.GetName())
-	s.restateClass(last.GetName())
-}
-
-func (s *Shim) restateClass(name string) {
-	s.restateJobs(func(j *job) bool { return j.podGroup() != nil && j.object.PriorityClass == name })
-}
-
-// view is the cluster as a job's description reads it, with the lock held.
-type view struct{ *Shim }
-
-func (v view) Namespaces() corelisters.NamespaceLister { return v.namespaces }
-
-func (v view) PriorityClass(name string) (workload.PriorityClass, bool) {
-	class, exists := v.classes[name]
-	return class, exists
-}
-
-// VolcanoQueue takes a name that no Queue has for a path in the configuration. Volcano's API fills in "default" where
-// the author named no queue, so that one need not exist.
-func (v view) VolcanoQueue(name string) (path, fault string) {
-	if path = cmp.Or(v.queues.paths[name], name); path == "default" {
-		path = ""
-	}
-	return path, v.queues.faults[name]
-}
-
-func (v view) DefaultQueueFault(namespace string) string { return v.queues.namespaceFaults[namespace] }
-
-// Serves also has the cluster asked again if the answer is no, since the question shows that a pod waits for it.
-func (v view) Serves(dialect *workload.Dialect) bool {
-	served := false
-	for _, api := range v.optional {
-		served = served || api.dialect == dialect && api.served
-		if api.resource.Group == dialect.Resource.Group && !api.served {
-			select {
-			case api.wanted <- struct{}{}:
-			default:
-			}
-		}
-	}
-	return served
 }
