@@ -22,9 +22,12 @@ func (p *Partition) setNode(spec *allotv1.Node) *allotv1.Rejection {
 		return pastLimit("node.name", maxNodes, "nodes")
 	}
 	var err error
-	wasOpen := n.Open()
+	wasOpen, news := n.Open(), !n.Present() || !sameButAttached(n.Spec, spec)
 	if p.changeNode(n, func() { err = p.cluster.Set(n, spec) }); err != nil {
 		return reject("node.capacity", "%v", err)
+	}
+	if news {
+		p.world++
 	}
 	if n.Open() && !wasOpen {
 		p.answerWith(n)
@@ -32,8 +35,16 @@ func (p *Partition) setNode(spec *allotv1.Node) *allotv1.Rejection {
 	return nil
 }
 
+// sameButAttached leaves out what follows the tasks on a node. An eviction must not itself change the world.
+func sameButAttached(a, b *allotv1.Node) bool {
+	a, b = proto.CloneOf(a), proto.CloneOf(b)
+	a.Attached, b.Attached = nil, nil
+	return proto.Equal(a, b)
+}
+
 func (p *Partition) removeNode(n *cluster.Node) {
 	if n != nil && n.Present() {
+		p.world++
 		p.changeNode(n, func() { p.cluster.Remove(n) })
 		p.cluster.Forget(n)
 	}
@@ -58,7 +69,6 @@ func (p *Partition) changeNode(n *cluster.Node, change func()) {
 			p.dismiss(t)
 		}
 	}
-	p.world++
 	p.nodesChanged, p.sweepAll = true, true
 	p.lines.StirAll()
 	p.freed(n)

@@ -16,6 +16,9 @@ import (
 func (p *Partition) Configure(cfg config.Partition) {
 	p.revision++
 	p.config = cfg
+	for len(p.reservations) > 0 { // they were made under other delays and weights
+		p.release(p.reservations[0])
+	}
 	p.buildQueues()
 }
 
@@ -35,13 +38,10 @@ func (p *Partition) declareQueue(path string, spec *allotv1.Queue) *allotv1.Reje
 	return nil
 }
 
-// buildQueues makes the tree anew and moves every job into it, so that the result cannot differ from a fresh start's.
+// buildQueues makes the tree anew and moves every job into it, so that no account can differ from a fresh start's.
 func (p *Partition) buildQueues() {
 	p.redeclared = false
 	p.cluster.SetSpread(p.config.Spread)
-	for len(p.reservations) > 0 {
-		p.release(p.reservations[0])
-	}
 	p.rehome(slices.Collect(p.allJobs()), func() {
 		old := p.books.Queues
 		if p.books.Queues = queue.NewTree(p.names, p.config, p.declared); old != nil {
@@ -55,4 +55,10 @@ func (p *Partition) buildQueues() {
 	p.reclaiming, p.pinned = false, nil
 	p.untold, p.overdue, p.sweep = ordered.Set[*job.Line]{}, ordered.Set[*job.Line]{}, sweep{}
 	p.world++
+	// The others stay, or a shim that keeps declaring queues would keep a large gang from ever gathering its room.
+	for _, c := range slices.Clone(p.reservations) {
+		if !c.Job.Queue.Holds(c.Total) {
+			p.release(c)
+		}
+	}
 }

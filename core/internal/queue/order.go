@@ -13,7 +13,6 @@ const (
 	Admitting Purpose = iota
 	Placing
 	Reclaiming
-	Explaining
 	purposes
 )
 
