@@ -47,7 +47,7 @@ image: $(IMAGE_PLATFORMS:%=$(DIST)/allot-$(VERSION)-%/allot)
 
 dist: $(PLATFORMS:%=$(DIST)/allot-$(VERSION)-%/allot)
 	for folder in $(notdir $(^D)); do \
-		git ls-files README.md LICENSE docs deployments 'proto/*.proto' | tar -cf - -T - | tar -xf - -C $(DIST)/$$folder && \
+		git ls-files README.md CHANGELOG.md LICENSE docs deployments 'proto/*.proto' shim/node | tar -cf - -T - | tar -xf - -C $(DIST)/$$folder && \
 		tar -czf $(DIST)/$$folder.tar.gz -C $(DIST) $$folder || exit 1; \
 	done
 	cd $(DIST) && shasum -a 256 $(addsuffix .tar.gz,$(notdir $(^D))) > SHA256SUMS

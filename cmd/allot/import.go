@@ -22,7 +22,7 @@ The configuration goes to standard output. Whatever is not carried over as it wa
 listed on standard error, and in a comment at the top of the configuration. The file
 "-" is standard input.`,
 		Example: `  kubectl get configmap -n yunikorn yunikorn-configs -o yaml | allot import - > allot.yaml
-  kubectl get queues.scheduling.volcano.sh -o yaml | allot import - > allot.yaml
+  allot import volcano-queues.yaml volcano-scheduler-configmap.yaml > allot.yaml
   kubectl get clusterqueues,cohorts,localqueues,resourceflavors,namespaces -A -o yaml | allot import - > allot.yaml`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(command *cobra.Command, paths []string) error {

@@ -11,15 +11,17 @@ import (
 // remedyTimeout is how long a story waits for its remedies, which are rehearsed on copies of the partition.
 const remedyTimeout = 2 * time.Second
 
-func (q queries) Explain(call context.Context, r *allotv1.ExplainRequest) (*allotv1.ExplainResponse, error) {
+func (q queries) Explain(call context.Context, r *allotv1.ExplainRequest) (story *allotv1.ExplainResponse, err error) {
 	var rehearse bool
-	story, err := ask(q, r, func(p *partition.Partition, r *allotv1.ExplainRequest) (*allotv1.ExplainResponse, error) {
-		story, err := p.Explain(r)
-		if err == nil && story.PlaceInQueue > 0 && len(story.Remedies) == 0 {
-			story.Remedies, rehearse = p.LeastRemedies(story.Job.Job.Id), p.Rehearsable()
-		}
-		return story, err
-	})
+	for lookup := (partition.Lookup{Namespace: r.GetNamespace(), Name: r.GetName()}); story == nil && err == nil; {
+		story, err = ask(q, r, func(p *partition.Partition, _ *allotv1.ExplainRequest) (*allotv1.ExplainResponse, error) {
+			story, err := p.Explain(&lookup)
+			if story.GetPlaceInQueue() > 0 && len(story.Remedies) == 0 {
+				story.Remedies, rehearse = p.LeastRemedies(story.Job.Job.Id), p.Rehearsable()
+			}
+			return story, err
+		})
+	}
 	if err != nil || !rehearse {
 		return story, err
 	}

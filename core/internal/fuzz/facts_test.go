@@ -129,7 +129,7 @@ func (s script) play(t *testing.T) (decisions []*allotv1.Decision) {
 	}
 	for _, name := range []string{"a", "b", "c"} {
 		// No such job is a fine answer. A panic is not.
-		_, _ = p.Explain(&allotv1.ExplainRequest{Name: name})
+		_, _ = p.Explain(&partition.Lookup{Name: name})
 	}
 	return decisions
 }

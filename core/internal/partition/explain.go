@@ -32,9 +32,10 @@ func (p *Partition) CheckFeasibility(r *allotv1.CheckFeasibilityRequest) (*allot
 }
 
 // Explain tells a job's story, by the code that schedules it. Remedies that take a rehearsal are left to Copy.Remedies.
-func (p *Partition) Explain(r *allotv1.ExplainRequest) (*allotv1.ExplainResponse, error) {
-	j, err := p.findJob(r.GetNamespace(), r.GetName())
-	if err != nil {
+// With neither a story nor an error, the job is not found yet, and the same lookup must be passed again.
+func (p *Partition) Explain(l *Lookup) (*allotv1.ExplainResponse, error) {
+	j, err := p.find(l)
+	if j == nil {
 		return nil, err
 	}
 	p.books.Queues.SetCapacity(p.cluster.Capacity, p.books.Foreign)
@@ -50,40 +51,6 @@ func (p *Partition) Explain(r *allotv1.ExplainRequest) (*allotv1.ExplainResponse
 		reply.Evictions, reply.Remedies = p.whyNoEviction(j), p.ownersRemedies(j)
 	}
 	return reply, nil
-}
-
-// findJob looks a name up as an id, then as a job's name, and then as a task's.
-func (p *Partition) findJob(namespace, name string) (*job.Job, error) {
-	if j := p.jobs[name]; j != nil && (namespace == "" || namespace == j.Spec.GetNamespace()) {
-		return j, nil
-	}
-	if t := p.tasks.Get(name); t != nil && t.Job != nil {
-		return t.Job, nil
-	}
-	for _, named := range []func(*job.Job) bool{
-		func(j *job.Job) bool { return j.Spec.GetName() == name },
-		func(j *job.Job) bool {
-			return slices.ContainsFunc(j.Tasks, func(t *job.Task) bool { return t.Name == name })
-		},
-	} {
-		var found []*job.Job
-		for j := range p.allJobs() {
-			if (namespace == "" || namespace == j.Spec.GetNamespace()) && named(j) {
-				found = append(found, j)
-			}
-		}
-		if len(found) == 1 {
-			return found[0], nil
-		}
-		if len(found) > 1 {
-			var names []string
-			for _, j := range found[:min(len(found), fewNames)] {
-				names = append(names, fmt.Sprintf("%s (id %s)", j.Name(), j.Spec.GetId()))
-			}
-			return nil, fmt.Errorf("%q could be %s: give a namespace or an id", name, listed(names, int64(len(found))))
-		}
-	}
-	return nil, fmt.Errorf("job or task %q: %w", name, ErrNotFound)
 }
 
 func (p *Partition) placeInLine(j *job.Job, reply *allotv1.ExplainResponse) {

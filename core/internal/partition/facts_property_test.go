@@ -164,7 +164,7 @@ func (m *machine) actions() map[string]func(*rapid.T) {
 		"settle":    func(*rapid.T) { m.settle() },
 		"wait":      func(t *rapid.T) { m.run(pick(t, []int64{1000, 3000, 60_000, 200_000, 1_000_000})) },
 		"explain": func(t *rapid.T) {
-			if _, err := m.p.Explain(&allotv1.ExplainRequest{Name: pick(t, sorted(m.jobs)).Id}); err != nil {
+			if _, err := m.p.Explain(&Lookup{Name: pick(t, sorted(m.jobs)).Id}); err != nil {
 				t.Fatalf("%v", err)
 			}
 		},

@@ -107,7 +107,7 @@ func TestAJobStartsOnceItsRemedyIsApplied(t *testing.T) {
 		if w.count(j.Id, waitingState) == 0 || w.p.jobs[j.Id].Claimed > 0 {
 			return
 		}
-		story, err := w.p.Explain(&allotv1.ExplainRequest{Name: j.Id})
+		story, err := w.p.Explain(&Lookup{Name: j.Id})
 		if err != nil {
 			t.Fatalf("%v", err)
 		}

@@ -121,10 +121,16 @@ func (s *script) do(words []string) {
 		s.configure(cfg.Partitions[0])
 	case "node":
 		for _, name := range args.numbered(name) {
-			s.setNode(&allotv1.Node{
+			n := &allotv1.Node{
 				Name: name, Capacity: args.amounts(""), Labels: args.prefixed("label."), Closed: args.values["closed"], Unreachable: args.has("unreachable"),
-			})
+			}
+			if args.has("attached") {
+				n.Attached = []*allotv1.Attachment{{Kind: "disk", Id: args.values["attached"]}}
+			}
+			s.setNode(n)
 		}
+	case "declare":
+		s.send(&allotv1.Fact{Kind: &allotv1.Fact_Queue{Queue: &allotv1.Queue{Path: name, Max: args.amounts("max.")}}})
 	case "remove-node":
 		s.removeNode(name)
 	case "job":
@@ -240,7 +246,7 @@ func (s *script) show(what, name string) {
 			s.say("%s", remedy.GetMessage())
 		}
 	case "explain":
-		story, err := s.p.Explain(&allotv1.ExplainRequest{Name: name})
+		story, err := s.p.Explain(&Lookup{Name: name})
 		if err != nil {
 			s.say("%v", err)
 			return

@@ -63,7 +63,7 @@ func addVictims(e *view.Eviction, record *allotv1.DecisionRecord) {
 
 // showEvictions lists those in which the queue at path gained or lost.
 func (m *mirror) showEvictions(path string) (shown view.Evictions) {
-	involved := func(p view.Party) bool { return within(p.Queue.Path, path) }
+	involved := func(p view.Party) bool { return allotv1.QueueUnder(p.Queue.Path, path) }
 	for _, e := range slices.Backward(m.evictions) {
 		if !involved(e.Claimant) && !slices.ContainsFunc(e.Victims, involved) {
 			continue

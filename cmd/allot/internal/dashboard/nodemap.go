@@ -136,7 +136,7 @@ func newPainter(t tree, level *queue, status *allotv1.PartitionStatus, resource 
 	}
 	others := len(p.owners)
 	for _, q := range t.queues {
-		owner := slices.IndexFunc(p.owners, func(o view.Tag) bool { return within(q.Path, o.Path) })
+		owner := slices.IndexFunc(p.owners, func(o view.Tag) bool { return allotv1.QueueUnder(q.Path, o.Path) })
 		if owner < 0 {
 			owner = others
 		}

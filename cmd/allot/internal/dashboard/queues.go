@@ -93,12 +93,6 @@ func (t tree) tag(path string) view.Tag {
 	return view.Tag{Path: path, Color: grey}
 }
 
-// within reports whether the queue at path is the one at top, or below it.
-func within(path, top string) bool {
-	rest, found := strings.CutPrefix(path, top)
-	return top == "" || found && (rest == "" || rest[0] == '.')
-}
-
 func (q *queue) tag() view.Tag { return view.Tag{Path: q.Path, Color: q.color} }
 
 func (q *queue) colored() []*queue {

@@ -48,7 +48,7 @@ func (m *mirror) showWaiting(path, search, blocker string) (shown view.Waiting) 
 	var longest []waitingJob
 	counts := map[string]int{}
 	for _, j := range m.waiting {
-		if !within(j.Queue, path) {
+		if !allotv1.QueueUnder(j.Queue, path) {
 			continue
 		}
 		shown.Total++

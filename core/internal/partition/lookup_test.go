@@ -1,0 +1,42 @@
+package partition
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/allot-scheduler/allot/core/config"
+	ct "github.com/allot-scheduler/allot/internal/coretest"
+	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
+)
+
+func TestALookupReadsInSlicesAndMissesNothing(t *testing.T) {
+	const jobs = lookupSlice + 10
+	p := New(config.Partition{Name: "default"}, nil, 0)
+	p.Apply(0, ct.Shape(1, ct.Amounts{"cpu": 1}))
+	for i := range jobs {
+		id := fmt.Sprint("id-", i)
+		p.Apply(0, &allotv1.Fact{Kind: &allotv1.Fact_Job{Job: &allotv1.Job{Id: id, Name: fmt.Sprint("job-", i%(jobs-1))}}})
+		task := ct.Task(fmt.Sprint("task-", i), id, 1, "")
+		task.GetTask().Name = fmt.Sprint("pod-", i)
+		p.Apply(0, task)
+	}
+	for name, want := range map[string]string{
+		"job-1":                    "id-1",
+		fmt.Sprint("pod-", jobs-1): fmt.Sprint("id-", jobs-1),
+		"job-0":                    fmt.Sprintf("could be job-0 (id id-0), job-0 (id id-%d)", jobs-1),
+		"nothing":                  ErrNotFound.Error(),
+	} {
+		l, got, holds := &Lookup{Name: name}, "", 0
+		for ; got == ""; holds++ {
+			if j, err := p.find(l); err != nil {
+				got = err.Error()
+			} else if j != nil {
+				got = j.Spec.GetId()
+			}
+		}
+		if !strings.Contains(got, want) || holds < 2 {
+			t.Errorf("%s: %q after %d holds of the lock, want %q after several", name, got, holds, want)
+		}
+	}
+}
