@@ -16,6 +16,7 @@ import (
 
 	"github.com/allot-scheduler/allot/core/config"
 	"github.com/allot-scheduler/allot/core/server"
+	"github.com/allot-scheduler/allot/internal/collector"
 	ct "github.com/allot-scheduler/allot/internal/coretest"
 	allotv1 "github.com/allot-scheduler/allot/proto/allot/v1"
 )
@@ -36,6 +37,7 @@ type rig struct {
 }
 
 func startRig(b *testing.B, w workload) *rig {
+	collector.Pace()
 	r := &rig{b: b, workload: w, server: server.New(w.config(), zap.NewNop()), shapes: map[uint64]bool{}}
 	r.core = ct.Serve(b, r.server.Serve)
 	r.shim = r.core.Open(b, &allotv1.Hello{Features: []string{allotv1.FeatureEvict}, UnsharedResources: []string{"pods"}})

@@ -15,6 +15,7 @@ import (
 
 	"github.com/allot-scheduler/allot/core/config"
 	"github.com/allot-scheduler/allot/core/server"
+	"github.com/allot-scheduler/allot/internal/collector"
 	"github.com/allot-scheduler/allot/internal/mtls"
 	"github.com/allot-scheduler/allot/internal/release"
 )
@@ -123,6 +124,7 @@ func runCore(ctx context.Context, f coreFlags, access server.Access, log *zap.Lo
 			return err
 		}
 	}
+	collector.Pace()
 	core := server.New(cfg, log)
 	core.Join(f.peers)
 	if access.Identity != nil {

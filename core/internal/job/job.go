@@ -134,6 +134,9 @@ func New() *Job {
 	return j
 }
 
+// Key is the job's id.
+func (j *Job) Key() string { return j.Spec.GetId() }
+
 // Name is what people call the job.
 func (j *Job) Name() string { return allotv1.FullName(j.Spec) }
 

@@ -37,31 +37,30 @@ func bulk(d *allotv1.Decision) int {
 	return (len(d.GetBind().GetAssignments())+len(d.GetWaiting().GetNominations()))/32 + len(d.GetEvict().GetVictims())/4
 }
 
-func (r *records) decided(nowMS int64, d *allotv1.Decision, jobs map[string]*job.Job) {
-	entry := logged{revision: r.next(), timeMS: nowMS, decision: d}
+func (p *Partition) logDecision(subject *job.Job, d *allotv1.Decision) {
+	entry := logged{revision: p.journal.next(), timeMS: p.nowMS, decision: d}
 	var kind allotv1.DecisionKind
-	var id string
 	switch d := d.GetKind().(type) {
 	case *allotv1.Decision_Bind:
-		kind, id = allotv1.DecisionKind_DECISION_KIND_BIND, d.Bind.GetJob()
+		kind = allotv1.DecisionKind_DECISION_KIND_BIND
 	case *allotv1.Decision_Evict:
-		kind, id = allotv1.DecisionKind_DECISION_KIND_EVICT, d.Evict.GetClaimant()
+		kind = allotv1.DecisionKind_DECISION_KIND_EVICT
 		for _, v := range d.Evict.GetVictims() {
-			entry.victims = append(entry.victims, jobs[v.GetJob()].Spec)
+			entry.victims = append(entry.victims, p.jobs.Get(v.GetJob()).Spec)
 		}
 	case *allotv1.Decision_Admit:
-		kind, id = allotv1.DecisionKind_DECISION_KIND_ADMIT, d.Admit.GetJob()
+		kind = allotv1.DecisionKind_DECISION_KIND_ADMIT
 	case *allotv1.Decision_Waiting:
-		kind, id = allotv1.DecisionKind_DECISION_KIND_WAITING, d.Waiting.GetJob()
+		kind = allotv1.DecisionKind_DECISION_KIND_WAITING
 	}
-	if j := jobs[id]; j != nil {
-		entry.job, entry.queue = j.Spec, j.Queue.Path
+	if subject != nil {
+		entry.job, entry.queue = subject.Spec, subject.Queue.Path
 	}
 	most := loggedDecisions
 	if kind == allotv1.DecisionKind_DECISION_KIND_EVICT {
 		most = loggedEvictions
 	}
-	r.decisions[kind].Add(entry.revision, entry, 1+bulk(d), most)
+	p.journal.decisions[kind].Add(entry.revision, entry, 1+bulk(d), most)
 }
 
 // about reports whether the decision concerns a job that is wanted, in a queue. An empty queue is any.

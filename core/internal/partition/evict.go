@@ -50,7 +50,7 @@ func (p *Partition) mayEvict(j *job.Job) bool {
 
 // evict ends tasks for a claimant, which is nil when a broken gang is released.
 func (p *Partition) evict(claimant *job.Job, victims []evict.Victim) {
-	d := p.decide(evictDecision(claimant, victims))
+	d := p.decide(claimant, evictDecision(claimant, victims))
 	for _, v := range victims {
 		p.noteEvicted(v.Job)
 		// No room comes free by this, so nothing is woken but the lanes that count such tasks.
@@ -67,7 +67,7 @@ func (p *Partition) evict(claimant *job.Job, victims []evict.Victim) {
 func (p *Partition) report(about, claimant *job.Job, victims []evict.Victim) {
 	d := evictDecision(claimant, victims)
 	d.GetEvict().ReportOnly, about.Reported = true, true
-	p.decide(d)
+	p.decide(claimant, d)
 }
 
 func evictDecision(claimant *job.Job, victims []evict.Victim) *allotv1.Decision {

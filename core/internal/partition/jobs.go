@@ -12,11 +12,11 @@ import (
 )
 
 func (p *Partition) setJob(spec *allotv1.Job) *allotv1.Rejection {
-	j := p.jobs[spec.GetId()]
+	j := p.jobs.Get(spec.GetId())
 	if j != nil && proto.Equal(j.Spec, spec) {
 		return nil
 	}
-	if j == nil && len(p.jobs) >= maxJobs {
+	if j == nil && p.jobs.Len() >= maxJobs {
 		return pastLimit("job.id", maxJobs, "jobs")
 	}
 	for _, role := range spec.GetRoles() {
@@ -33,7 +33,7 @@ func (p *Partition) setJob(spec *allotv1.Job) *allotv1.Rejection {
 		j = job.New()
 		j.ToldAdmitted = spec.GetAdmitted()
 		p.describe(j, spec, declared)
-		p.jobs[spec.GetId()] = j
+		p.jobs.Add(j)
 		p.journal.jobArrived(j)
 		p.lines.Join(j)
 		p.noteArrival(j)
@@ -102,7 +102,7 @@ func (p *Partition) rehome(jobs []*job.Job, change func()) {
 		p.setSignal(j, nil)
 	}
 	for _, c := range p.claims.Items {
-		if len(jobs) == len(p.jobs) || slices.Contains(jobs, c.Job) {
+		if len(jobs) == p.jobs.Len() || slices.Contains(jobs, c.Job) {
 			charged = append(charged, c.Holds...)
 		}
 	}
@@ -145,6 +145,6 @@ func (p *Partition) removeJob(j *job.Job) {
 	p.noteDeparture(j)
 	j.Leave()
 	p.journal.jobArrivals.Remove(j.Arrival)
-	delete(p.jobs, j.Spec.GetId())
+	p.jobs.Remove(j)
 	p.describe(j, nil, nil)
 }

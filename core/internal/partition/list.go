@@ -103,7 +103,7 @@ func (p *Partition) ListTasks(r *allotv1.ListTasksRequest) (*allotv1.ListTasksRe
 	if err != nil {
 		return nil, err
 	}
-	j, n, name := p.jobs[r.GetJob()], p.cluster.Find(r.GetNode()), &allotv1.Task{}
+	j, n, name := p.jobs.Get(r.GetJob()), p.cluster.Find(r.GetNode()), &allotv1.Task{}
 	tasks, last := page(candidates, pageSize(r), func(t *job.Task) (*allotv1.TaskStatus, int) {
 		name.Id, name.Name, name.Namespace = t.ID, t.Name, t.Labels.Namespace
 		if j != nil && t.Job != j || n != nil && t.Node != n || !either(r.GetState(), taskStates[t.State]) ||
@@ -124,7 +124,7 @@ func (p *Partition) ListTasks(r *allotv1.ListTasksRequest) (*allotv1.ListTasksRe
 // arrived after a revision.
 func (p *Partition) tasksOf(id, node string, after uint64) (iter.Seq[*job.Task], error) {
 	var few []*job.Task
-	switch j, n := p.jobs[id], p.cluster.Find(node); {
+	switch j, n := p.jobs.Get(id), p.cluster.Find(node); {
 	case id != "" && j == nil:
 		return nil, fmt.Errorf("job %q: %w", id, ErrNotFound)
 	case node != "" && n == nil:
@@ -174,7 +174,7 @@ func (p *Partition) GetNode(r *allotv1.GetNodeRequest) (*allotv1.GetNodeResponse
 
 // GetJob returns one job.
 func (p *Partition) GetJob(r *allotv1.GetJobRequest) (*allotv1.GetJobResponse, error) {
-	if j := p.jobs[r.GetId()]; j != nil {
+	if j := p.jobs.Get(r.GetId()); j != nil {
 		return &allotv1.GetJobResponse{Revision: p.revision, Job: p.jobStatus(j)}, nil
 	}
 	return nil, fmt.Errorf("job %q: %w", r.GetId(), ErrNotFound)

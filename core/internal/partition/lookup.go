@@ -24,7 +24,7 @@ type Lookup struct {
 
 // find returns neither a job nor an error while there is more to read.
 func (p *Partition) find(l *Lookup) (*job.Job, error) {
-	if j := p.jobs[l.Name]; j != nil && l.covers(j) {
+	if j := p.jobs.Get(l.Name); j != nil && l.covers(j) {
 		return j, nil
 	}
 	if t := p.tasks.Get(l.Name); t != nil && t.Job != nil {
@@ -38,13 +38,13 @@ func (p *Partition) find(l *Lookup) (*job.Job, error) {
 		l.after = j.Arrival
 		read += l.read(j)
 	}
-	switch l.ids = slices.DeleteFunc(l.ids, func(id string) bool { return p.jobs[id] == nil }); {
+	switch l.ids = slices.DeleteFunc(l.ids, func(id string) bool { return p.jobs.Get(id) == nil }); {
 	case len(l.ids) == 1:
-		return p.jobs[l.ids[0]], nil
+		return p.jobs.Get(l.ids[0]), nil
 	case len(l.ids) > 1:
 		var names []string
 		for _, id := range l.ids[:min(len(l.ids), fewNames)] {
-			names = append(names, fmt.Sprintf("%s (id %s)", p.jobs[id].Name(), id))
+			names = append(names, fmt.Sprintf("%s (id %s)", p.jobs.Get(id).Name(), id))
 		}
 		return nil, fmt.Errorf("%q could be %s: give a namespace or an id", l.Name, listed(names, int64(len(l.ids))))
 	case l.byTask:

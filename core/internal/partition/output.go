@@ -8,17 +8,19 @@ import (
 // output is the decisions of the round in progress.
 type output struct {
 	decisions []*allotv1.Decision
-	starts    []Start
-	lastID    uint64
+	// subjects has the job that each decision is for, or nil.
+	subjects []*job.Job
+	starts   []Start
+	lastID   uint64
 	// collecting are the jobs whose single binds of this round share a decision.
 	collecting []*job.Job
 	// assignments are allocated many at a time.
 	assignments []allotv1.Assignment
 }
 
-func (o *output) decide(d *allotv1.Decision) *allotv1.Decision {
+func (o *output) decide(subject *job.Job, d *allotv1.Decision) *allotv1.Decision {
 	o.lastID++
-	d.Id, o.decisions = o.lastID, append(o.decisions, d)
+	d.Id, o.decisions, o.subjects = o.lastID, append(o.decisions, d), append(o.subjects, subject)
 	return d
 }
 
@@ -27,7 +29,7 @@ func (o *output) bindDecision(j *job.Job, gang bool) *allotv1.Decision {
 	if j.Bind != nil && !gang {
 		return j.Bind
 	}
-	d := o.decide(&allotv1.Decision{Kind: &allotv1.Decision_Bind{Bind: &allotv1.Bind{Job: j.Spec.GetId(), Gang: gang}}})
+	d := o.decide(j, &allotv1.Decision{Kind: &allotv1.Decision_Bind{Bind: &allotv1.Bind{Job: j.Spec.GetId(), Gang: gang}}})
 	if j.Bind = nil; !gang {
 		j.Bind, o.collecting = d, append(o.collecting, j)
 	}
@@ -48,10 +50,11 @@ func (p *Partition) flush() (decisions []*allotv1.Decision) {
 	for _, j := range p.collecting {
 		j.Bind = nil
 	}
-	clear(p.collecting)
-	decisions, p.decisions, p.collecting = p.decisions, nil, p.collecting[:0]
-	for _, d := range decisions {
-		p.journal.decided(p.nowMS, d, p.jobs)
+	for i, d := range p.decisions {
+		p.logDecision(p.subjects[i], d)
 	}
+	clear(p.collecting)
+	clear(p.subjects)
+	decisions, p.decisions, p.collecting, p.subjects = p.decisions, nil, p.collecting[:0], p.subjects[:0]
 	return decisions
 }

@@ -43,7 +43,7 @@ type Partition struct {
 	lines   *job.Lines
 	planner evict.Planner
 	shapes  map[uint64]*cluster.Shape
-	jobs    map[string]*job.Job
+	jobs    ordered.Table[*job.Job]
 	tasks   ordered.Table[*job.Task]
 	// declared is the shim's queues, and redeclared whether the tree has yet to follow a change of them.
 	declared   map[string]*allotv1.Queue
@@ -64,7 +64,7 @@ type Partition struct {
 func New(cfg config.Partition, hello *allotv1.Hello, revision uint64) *Partition {
 	p := &Partition{
 		hello: hello, revision: revision, names: resource.NewNames(hello.GetUnsharedResources()),
-		shapes: map[uint64]*cluster.Shape{}, jobs: map[string]*job.Job{},
+		shapes:   map[uint64]*cluster.Shape{},
 		declared: map[string]*allotv1.Queue{}, evictions: evictions{evicted: map[string]*evicted{}},
 	}
 	p.journal = records{revision: &p.revision, first: revision}
@@ -93,7 +93,7 @@ func (p *Partition) Apply(nowMS int64, fact *allotv1.Fact) (rejection *allotv1.R
 	case *allotv1.Fact_Job:
 		rejection = p.setJob(f.Job)
 	case *allotv1.Fact_JobGone:
-		p.removeJob(p.jobs[f.JobGone])
+		p.removeJob(p.jobs.Get(f.JobGone))
 	case *allotv1.Fact_Node:
 		rejection = p.setNode(f.Node)
 	case *allotv1.Fact_NodeGone:

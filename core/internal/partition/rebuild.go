@@ -74,7 +74,7 @@ func (c *Copy) rebuild(ctx context.Context) (*Partition, error) {
 	}
 	p.urgent = fifo[func()]{}
 	for _, saved := range all.jobs {
-		p.restoreJob(p.jobs[saved.spec.GetId()], saved)
+		p.restoreJob(p.jobs.Get(saved.spec.GetId()), saved)
 	}
 	for _, saved := range all.tasks {
 		if saved.trouble != nil {
@@ -139,7 +139,7 @@ func (p *Partition) restore(m memory) {
 		for i, member := range saved.members {
 			t := p.tasks.Get(member.id)
 			if member.id == "" {
-				missing := p.jobs[saved.job].Placeholders[member.role]
+				missing := p.jobs.Get(saved.job).Placeholders[member.role]
 				t = job.NewGhost(missing.Job, missing.Role, missing.Shape, missing.Labels)
 			}
 			plan.Members, plan.Nodes = append(plan.Members, t), append(plan.Nodes, p.cluster.Node(saved.nodes[i]))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -72,11 +73,11 @@ func (c *Copy) Remedies(ctx context.Context, id string) (remedies []*allotv1.Rem
 	var levers []*lever
 	try := func() (*rehearsal, bool) {
 		p, err := c.rebuild(ctx)
-		if err != nil || p.jobs[id] == nil || p.jobs[id].Claimed > 0 {
+		if err != nil || p.jobs.Get(id) == nil || p.jobs.Get(id).Claimed > 0 {
 			return nil, false
 		}
 		p.rehearsing = true
-		r := &rehearsal{Partition: p, job: p.jobs[id], levers: levers}
+		r := &rehearsal{Partition: p, job: p.jobs.Get(id), levers: levers}
 		return r, r.starts(ctx)
 	}
 	// Changes that are made together can play out otherwise than one after another, so each answer is tried afresh.
@@ -115,7 +116,7 @@ func (c *Copy) Remedies(ctx context.Context, id string) (remedies []*allotv1.Rem
 
 // LeastRemedies returns what a waiting job lacks by itself, for when a rehearsal would take too long.
 func (p *Partition) LeastRemedies(id string) (remedies []*allotv1.Remedy) {
-	r := &rehearsal{Partition: p, job: p.jobs[id]}
+	r := &rehearsal{Partition: p, job: p.jobs.Get(id)}
 	if r.job == nil || r.job.Changed || !r.pullFurther() {
 		return nil
 	}
@@ -129,7 +130,7 @@ func (p *Partition) LeastRemedies(id string) (remedies []*allotv1.Remedy) {
 
 // Rehearsable reports whether the partition is small enough to rebuild several times while a person waits.
 func (p *Partition) Rehearsable() bool {
-	return p.tasks.Len()+len(p.jobs)+p.cluster.Len() <= mostRehearsed
+	return p.tasks.Len()+p.jobs.Len()+p.cluster.Len() <= mostRehearsed
 }
 
 // starts sets every lever, and reports whether the job then starts something, or has room freed for that.
@@ -216,15 +217,18 @@ func (r *rehearsal) changeQueue(l *lever) {
 	}
 	if q := proto.CloneOf(r.declared[l.queue]); q != nil {
 		change(&q.Max, &q.MaxJobs, func() { q.Paused = false })
-		r.declared[l.queue] = q
+		r.declareQueue(l.queue, q)
 	}
+	cfg := r.config
 	if l.queue == "" {
-		r.config.Controls.Paused = nil
+		cfg.Controls.Paused = nil
 	}
-	r.config.Queues = config.Edit(r.config.Queues, l.queue, func(q *config.Queue) {
+	cfg.Queues = config.Edit(cfg.Queues, l.queue, func(q *config.Queue) {
 		change(&q.Max, &q.MaxJobs, func() { q.Controls.Paused = nil })
 	})
-	r.redeclared = true
+	if !reflect.DeepEqual(cfg, r.config) {
+		r.Configure(cfg)
+	}
 }
 
 func (l *lever) remedy() *allotv1.Remedy {

@@ -134,7 +134,7 @@ func TestAGangThatCannotFitSleepsUntilSomethingCouldHelp(t *testing.T) {
 	w := fullCluster(t, 100)
 	w.addJob(&allotv1.Job{Id: "gang", Queue: "claimant", MinMembers: 50, NeverEvicts: true}, 50, amounts{"cpu": 8000})
 	w.settle()
-	lane := w.p.jobs["gang"].GangUnit().Lane
+	lane := w.p.jobs.Get("gang").GangUnit().Lane
 	w.p.lines.Rewind()
 	if w.removeTask(w.tasks["j0-1"], allotv1.TaskEnd_TASK_END_UNSPECIFIED); w.p.nextLane(lane.Line) != nil {
 		t.Error("one free CPU woke it")

@@ -16,7 +16,7 @@ import (
 func (p *Partition) Status() *allotv1.PartitionStatus {
 	return &allotv1.PartitionStatus{
 		Name: p.config.Name, Revision: p.revision, NowMs: p.nowMS, Evictions: p.books.Queues.Root.Policy.Evictions,
-		Nodes: int64(p.cluster.Len()), Jobs: int64(len(p.jobs)), Tasks: int64(p.tasks.Len()),
+		Nodes: int64(p.cluster.Len()), Jobs: int64(p.jobs.Len()), Tasks: int64(p.tasks.Len()),
 		Capacity: p.names.Amounts(p.cluster.Capacity), Foreign: p.names.Amounts(p.books.Foreign),
 		Warnings: slices.Clone(p.books.Queues.Warnings),
 	}

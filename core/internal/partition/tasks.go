@@ -21,7 +21,7 @@ var states = [...]job.State{
 }
 
 func (p *Partition) setTask(f *allotv1.Task) *allotv1.Rejection {
-	shape, j, t := p.shapes[f.GetShape()], p.jobs[f.GetJob()], p.tasks.Get(f.GetId())
+	shape, j, t := p.shapes[f.GetShape()], p.jobs.Get(f.GetJob()), p.tasks.Get(f.GetId())
 	switch {
 	case shape == nil:
 		return reject("task.shape", "shape %d is not known", f.GetShape())
@@ -50,7 +50,7 @@ func (p *Partition) setTask(f *allotv1.Task) *allotv1.Rejection {
 
 	if t.Shape != shape || t.Job != j || t.Role != f.GetRole() || t.Pin != f.GetPin() || t.Leader != f.GetLeader() ||
 		t.Labels.Namespace != f.GetNamespace() || !maps.Equal(t.Labels.Labels, f.GetLabels()) {
-		p.redefine(t, f, state, node)
+		p.redefine(t, f, shape, j, state, node)
 	} else {
 		p.restate(t, state, node)
 	}
@@ -63,8 +63,8 @@ func (p *Partition) setTask(f *allotv1.Task) *allotv1.Rejection {
 }
 
 // redefine describes a task anew, and gives it a state.
-func (p *Partition) redefine(t *job.Task, f *allotv1.Task, state job.State, node string) {
-	shape, j := p.shapes[f.GetShape()].Retain(), p.jobs[f.GetJob()]
+func (p *Partition) redefine(t *job.Task, f *allotv1.Task, shape *cluster.Shape, j *job.Job, state job.State, node string) {
+	shape.Retain()
 	labels := p.cluster.AcquireLabels(f.GetNamespace(), f.GetLabels())
 	if t.Shape != nil {
 		if state == job.Terminating {

@@ -120,7 +120,7 @@ func (p *Partition) admissionIsNews(j *job.Job) bool {
 func (p *Partition) tell(j *job.Job) {
 	if p.admissionIsNews(j) {
 		j.ToldAdmitted = !j.ToldAdmitted
-		p.decide(&allotv1.Decision{Kind: &allotv1.Decision_Admit{Admit: &allotv1.Admit{Job: j.Spec.GetId(), Admitted: j.ToldAdmitted}}})
+		p.decide(j, &allotv1.Decision{Kind: &allotv1.Decision_Admit{Admit: &allotv1.Admit{Job: j.Spec.GetId(), Admitted: j.ToldAdmitted}}})
 	}
 	d := p.diagnose(j)
 	p.holdHeadroom(d)
@@ -159,7 +159,7 @@ func (p *Partition) tellWait(j *job.Job, w *wait) *allotv1.Reason {
 			reason = p.reason(j, w, &p.recent)
 		}
 		told = waiting(j, w, reason)
-		p.decide(&allotv1.Decision{Kind: &allotv1.Decision_Waiting{Waiting: told}})
+		p.decide(j, &allotv1.Decision{Kind: &allotv1.Decision_Waiting{Waiting: told}})
 	}
 	for _, g := range w.groups {
 		g.Told, g.Cause, g.Behind = told, cause, w.behind

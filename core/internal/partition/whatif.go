@@ -158,7 +158,7 @@ func (t *trial) end(id string) {
 
 func (t *trial) submit(submitted *allotv1.NewJob) error {
 	spec := proto.CloneOf(submitted.GetJob())
-	if t.jobs[spec.GetId()] != nil {
+	if t.jobs.Get(spec.GetId()) != nil {
 		return fmt.Errorf("there is a job with the id %q already", spec.GetId())
 	}
 	if slices.ContainsFunc(spec.GetRoles(), func(role *allotv1.Role) bool { return role.GetShape() != 0 }) {
@@ -263,7 +263,7 @@ func (t *trial) conclude() {
 	})
 	reply.MoreOutcomes = int64(max(len(ids)-mostOutcomes, 0))
 	for _, id := range slices.Sorted(slices.Values(ids[:min(len(ids), mostOutcomes)])) {
-		t.outcomes[id].Job = t.jobStatus(t.jobs[id])
+		t.outcomes[id].Job = t.jobStatus(t.jobs.Get(id))
 		reply.Outcomes = append(reply.Outcomes, t.outcomes[id])
 	}
 	for j := range t.allJobs() {

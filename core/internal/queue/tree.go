@@ -144,10 +144,10 @@ func (t *Tree) Home(namespace, path string) *Queue {
 	if path == "" {
 		path = t.defaults[namespace]
 	}
-	if q := t.byPath["default"]; path == "" && q != nil && q.leaf && q.opensTo(namespace) {
-		return q
-	}
 	if path == "" {
+		if q := t.byPath["default"]; q != nil && q.leaf && q.opensTo(namespace) {
+			return q
+		}
 		return t.extra(t.Root, "@"+namespace, allotv1.QueueOrigin_QUEUE_ORIGIN_AUTOMATIC, "")
 	}
 	q, draining := t.byPath[path], allotv1.QueueOrigin_QUEUE_ORIGIN_DRAINING
