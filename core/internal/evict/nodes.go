@@ -137,10 +137,7 @@ func (s *search) candidates(ask *cluster.Ask, useless map[*cluster.Node]bool) it
 	return func(yield func(*cluster.Node, *bundle) bool) {
 		// What no node has enough of must come from a victim on the member's node.
 		if lacked := s.cluster.Free.Lacks(ask.Shape.Request); h == nil || h.lacked != lacked {
-			h = &hunt{lacked: lacked, useless: func(t *job.Task) bool {
-				if t.Charge == resource.Leaving && !holdsOnceLeft(t.Node, ask.Shape.Request) {
-					return true // its node is reached in the turn of the victims that it needs besides
-				}
+			h = &hunt{lacked: lacked, request: append(resource.Vector{}, ask.Shape.Request...), useless: func(t *job.Task) bool {
 				return !t.Node.Capacity.Holds(ask.Shape.Request) || useless[t.Node] || s.cluster.Suits(ask, t.Node) != cluster.NoMiss
 			}}
 		}
@@ -157,16 +154,6 @@ func (s *search) candidates(ask *cluster.Ask, useless map[*cluster.Node]bool) it
 			}
 		}
 	}
-}
-
-// holdsOnceLeft reports whether a node has room for a request once what is leaving has gone.
-func holdsOnceLeft(n *cluster.Node, request resource.Vector) bool {
-	for i, amount := range request {
-		if amount > 0 && amount > n.Capacity.At(i)-n.Ledger[resource.Live].At(i)-n.Ledger[resource.Held].At(i) {
-			return false
-		}
-	}
-	return true
 }
 
 // leastBusy returns nodes that suit a member: by when they are known to be empty if the search is patient, and then

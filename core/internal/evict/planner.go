@@ -30,8 +30,10 @@ type Planner struct {
 	// Claims are all that hold room.
 	Claims *ordered.Set[*job.Claim]
 
-	stocks  map[*queue.Queue]*stock
-	highest map[*queue.Queue][2]donor
+	// clearing has the nodes that tasks are leaving, with what is free there afterwards.
+	clearing cluster.Rooms
+	stocks   map[*queue.Queue]*stock
+	highest  map[*queue.Queue][2]donor
 }
 
 // Request asks for a plan.

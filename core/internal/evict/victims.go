@@ -34,6 +34,8 @@ type stocked struct {
 type hunt struct {
 	// lacked is a resource without which a task is of no use, or -1.
 	lacked int
+	// request is set in a hunt for a node. What leaves one that would not then hold it is of no use by itself.
+	request resource.Vector
 	// useless picks other tasks to pass over. It may be nil.
 	useless func(*job.Task) bool
 }
@@ -121,8 +123,10 @@ func (s *search) victims(under *queue.Queue, h *hunt) iter.Seq[*bundle] {
 				return !more
 			})
 		}
-		if !all(s.Leaving.Items) {
-			return
+		for tasks := range s.leaving(under, h) {
+			if !all(tasks) {
+				return
+			}
 		}
 		for _, j := range s.Stalled.Items {
 			if s.yields(j) && (!all(slices.DeleteFunc(slices.Clone(j.Tasks), func(t *job.Task) bool { return t.Leader })) || !all(j.Tasks)) {

@@ -109,7 +109,7 @@ func (p *Partition) without(claims []*job.Claim, work func()) {
 	for _, c := range claims {
 		for i := 0; i < len(c.Holds) && p.claims.Has(c); i++ {
 			p.books.Move(c.Holds[i], c.Nodes[i], holdCharge(c))
-			p.fresh.measure(c.Nodes[i])
+			p.filled(c.Nodes[i])
 		}
 	}
 }
@@ -134,8 +134,7 @@ func (p *Partition) wakeClaim(c *job.Claim) {
 			}
 		})
 	case len(c.Awaited) > 0 && !p.books.Unoccupied().Holds(c.Total):
-	case len(c.Awaited) < awaited, len(c.Awaited) == 0, p.fresh.holds(c.Least, true),
-		slices.ContainsFunc(c.Nodes, func(n *cluster.Node) bool { return p.fresh.entries[n] != nil }):
+	case len(c.Awaited) < awaited, len(c.Awaited) == 0, p.freshHolds(c.Least, true), slices.ContainsFunc(c.Nodes, p.fresh.Has):
 		p.urgent.push(func() {
 			if !p.redeem(c) && len(c.Awaited) == 0 && !p.awaitOthers(c) {
 				p.replan(c)
@@ -165,13 +164,19 @@ func (p *Partition) awaitOthers(c *job.Claim) bool {
 	for capped.Parent.Capped {
 		capped = capped.Parent
 	}
+	charged := func(t *job.Task) bool { return capped.Capped && t.Job != nil && t.Job.Queue.Under(capped) }
 	c.Awaited = nil
-	for _, t := range p.planner.Leaving.Items {
-		if p.cluster.Steps++; !gone(t) && p.nowMS < t.GoneByMS+evict.OverdueMS &&
-			(slices.Contains(c.Nodes, t.Node) || capped.Capped && t.Job != nil && t.Job.Queue.Under(capped)) {
-			c.Awaited = append(c.Awaited, t)
+	if capped.Capped {
+		p.cluster.Steps += len(p.planner.Leaving.Items)
+		c.Awaited = slices.DeleteFunc(slices.Clone(p.planner.Leaving.Items), func(t *job.Task) bool { return !charged(t) })
+	}
+	seen := map[*cluster.Node]bool{}
+	for _, n := range c.Nodes {
+		if p.cluster.Steps += 8; !seen[n] {
+			seen[n], c.Awaited = true, append(c.Awaited, slices.DeleteFunc(evict.LeavingFrom(n), charged)...)
 		}
 	}
+	c.Awaited = slices.DeleteFunc(c.Awaited, func(t *job.Task) bool { return gone(t) || p.nowMS >= t.GoneByMS+evict.OverdueMS })
 	if len(c.Awaited) > 0 && p.nowMS < c.MadeMS+longestClaimMS {
 		p.time(c)
 		return true

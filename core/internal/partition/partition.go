@@ -71,7 +71,6 @@ func New(cfg config.Partition, hello *allotv1.Hello, revision uint64) *Partition
 	p.cluster = cluster.New(p.names)
 	p.books.Cluster = p.cluster
 	p.planner = evict.Planner{Books: &p.books, Claims: &p.claims, Allowed: map[string]int{}, Evicting: map[string]int{}}
-	p.fresh.tree.Less = func(a, b *cluster.Node) bool { return a.Name < b.Name }
 	p.config = cfg
 	p.buildQueues()
 	return p

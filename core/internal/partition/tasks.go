@@ -150,6 +150,7 @@ func (p *Partition) setState(t *job.Task, state job.State) {
 	if state.Charge() == resource.Leaving {
 		t.GoneByMS = cmp.Or(t.GoneByMS, p.nowMS+defaultGraceMS)
 		p.planner.Leaving.Add(t)
+		p.planner.Measure(t.Node)
 		p.expectEnd(t)
 	} else if wasLeaving {
 		t.GoneByMS = 0

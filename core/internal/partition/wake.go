@@ -5,7 +5,6 @@ import (
 
 	"github.com/allot-scheduler/allot/core/internal/cluster"
 	"github.com/allot-scheduler/allot/core/internal/job"
-	"github.com/allot-scheduler/allot/core/internal/ordered"
 	"github.com/allot-scheduler/allot/core/internal/queue"
 	"github.com/allot-scheduler/allot/core/internal/resource"
 )
@@ -17,17 +16,12 @@ type waking struct {
 	nodesChanged bool
 	// reservationDue says that reservations have yet to see it.
 	reservationDue bool
-	fresh          freshNodes
+	// fresh are the nodes that have gained room. A lane that no node took can only be taken by one of them.
+	fresh cluster.Rooms
 	// Lanes that fail are not tried again before a rewind. To keep them from using up every round, that waits until as
 	// much work has gone into other things, and is owed meanwhile.
 	rewoundAt, failedSteps int
 	rewindOwed             bool
-}
-
-// freshNodes are those that have gained room. A lane that no node took can only be taken by one of them.
-type freshNodes struct {
-	tree    ordered.Tree[*cluster.Node]
-	entries map[*cluster.Node]*ordered.Entry[*cluster.Node]
 }
 
 func (p *Partition) stir() { p.stirred, p.reclaimWanted, p.sweepWanted = true, true, true }
@@ -36,23 +30,17 @@ func (p *Partition) stir() { p.stirred, p.reclaimWanted, p.sweepWanted = true, t
 func (p *Partition) freed(n *cluster.Node) {
 	p.stir()
 	p.journal.node(n)
-	if p.lines.OnRoom == 0 && len(p.claims.Items) == 0 {
-		return
+	if p.planner.Measure(n); !n.Open() {
+		p.fresh.Remove(n)
+	} else if p.lines.OnRoom > 0 || len(p.claims.Items) > 0 {
+		p.fresh.Measure(n, unreserved)
 	}
-	f := &p.fresh
-	if f.entries[n] == nil && n.Open() {
-		if f.entries == nil {
-			f.entries = map[*cluster.Node]*ordered.Entry[*cluster.Node]{}
-		}
-		f.entries[n] = &ordered.Entry[*cluster.Node]{Value: n, Marks: 1}
-	}
-	f.measure(n)
 }
 
 // arrived follows every move onto a node that is final, and departed every move off one.
 func (p *Partition) arrived(t *job.Task) {
 	p.journal.node(t.Node)
-	p.fresh.measure(t.Node)
+	p.filled(t.Node)
 	p.lines.Stir(t, false)
 }
 
@@ -61,35 +49,26 @@ func (p *Partition) departed(t *job.Task, from *cluster.Node) {
 	p.lines.Stir(t, true)
 }
 
-// measure brings a fresh node's entry up to date. Reserved room counts, for those that may pass a reservation.
-func (f *freshNodes) measure(n *cluster.Node) {
-	e := f.entries[n]
-	switch {
-	case e == nil:
-	case !n.Open():
-		f.tree.Remove(e)
-		delete(f.entries, n)
-	default:
-		e.Size = e.Size[:0]
-		for i := range n.Free {
-			e.Size = append(e.Size, unreserved(n, i))
-		}
-		f.tree.Fix(e)
+// filled notes that a node may have less room.
+func (p *Partition) filled(n *cluster.Node) {
+	if p.planner.Measure(n); p.fresh.Has(n) {
+		p.fresh.Measure(n, unreserved)
 	}
 }
 
-// unreserved is how much of a resource a node would have free with no reservation.
+// unreserved is how much of a resource a node would have free with no reservation, as it has for those that may pass one.
 func unreserved(n *cluster.Node, i int) int64 {
 	return n.Capacity.At(i) - n.Ledger[resource.Live].At(i) - max(n.Ledger[resource.Leaving].At(i), n.Ledger[resource.Held].At(i))
 }
 
-// holds reports whether a fresh node has room for need.
-func (f *freshNodes) holds(need resource.Vector, pastReservation bool) (found bool) {
-	f.tree.Search(nil, func(free []int64, _ uint64) bool { return resource.Vector(free).Holds(need) }, func(n *cluster.Node) bool {
-		found = pastReservation || n.Free.Holds(need)
-		return !found
-	})
-	return found
+// freshHolds reports whether a fresh node has room for need.
+func (p *Partition) freshHolds(need resource.Vector, pastReservation bool) bool {
+	for n := range p.fresh.Holding(need) {
+		if pastReservation || n.Free.Holds(need) {
+			return true
+		}
+	}
+	return false
 }
 
 // wake puts back on the agenda all that what has come free could help.
@@ -138,7 +117,7 @@ func (p *Partition) ranDry() bool {
 		return true
 	}
 	p.nodesChanged = false
-	p.fresh = freshNodes{tree: ordered.Tree[*cluster.Node]{Less: p.fresh.tree.Less}}
+	p.fresh = cluster.Rooms{}
 	return false
 }
 
@@ -155,7 +134,7 @@ func (p *Partition) nextLane(line *job.Line) *job.Lane {
 			reserved = p.books.Queues.Root.Ledger[resource.Reserved]
 		}
 		return on&job.OnQuota != 0 && leaf.Admits(need, reserved) && p.books.Unpromised(need, reserved) < 0 ||
-			on&job.OnRoom != 0 && p.fresh.holds(need, eager)
+			on&job.OnRoom != 0 && p.freshHolds(need, eager)
 	}) {
 		return lane
 	}

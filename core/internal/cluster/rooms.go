@@ -1,0 +1,53 @@
+package cluster
+
+import (
+	"iter"
+
+	"github.com/allot-scheduler/allot/core/internal/ordered"
+	"github.com/allot-scheduler/allot/core/internal/resource"
+)
+
+// Rooms is some of the nodes, each with the room that its owner has measured there. The zero value is empty.
+type Rooms struct {
+	tree    ordered.Tree[*Node]
+	entries map[*Node]*ordered.Entry[*Node]
+}
+
+// Has reports whether a node is among them.
+func (r *Rooms) Has(n *Node) bool { return r.entries[n] != nil }
+
+// Measure adds a node, or brings its room up to date.
+func (r *Rooms) Measure(n *Node, room func(n *Node, resource int) int64) {
+	if r.entries == nil {
+		r.entries, r.tree.Less = map[*Node]*ordered.Entry[*Node]{}, func(a, b *Node) bool { return a.Name < b.Name }
+	}
+	e := r.entries[n]
+	if e == nil {
+		e = &ordered.Entry[*Node]{Value: n, Marks: 1}
+		r.entries[n] = e
+	}
+	e.Size = e.Size[:0]
+	for i := range n.Capacity {
+		e.Size = append(e.Size, room(n, i))
+	}
+	if e.Linked() {
+		e.Resize()
+	} else {
+		r.tree.Insert(e)
+	}
+}
+
+// Remove takes a node out, if it is in.
+func (r *Rooms) Remove(n *Node) {
+	if e := r.entries[n]; e != nil {
+		r.tree.Remove(e)
+		delete(r.entries, n)
+	}
+}
+
+// Holding yields, by name, the nodes whose measured room holds a need.
+func (r *Rooms) Holding(need resource.Vector) iter.Seq[*Node] {
+	return func(yield func(*Node) bool) {
+		r.tree.Search(nil, func(room []int64, _ uint64) bool { return resource.Vector(room).Holds(need) }, yield)
+	}
+}
