@@ -3,6 +3,7 @@ package integration_test
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -14,12 +15,8 @@ import (
 // tasks ends and as many arrive. Victims end at once, and are submitted again.
 func BenchmarkCoreChurn(b *testing.B) {
 	const running, waiting, steps = 200_000, 500_000, 30
-	w := standard
-	w.perNode, w.tasks = running/w.nodes, running+waiting
-	r := startRig(b, w)
-	c := churn{rig: r, tasks: map[string]*allotv1.Task{}, left: map[string]int{}}
-	c.facts = slices.Collect(w.nodeFacts())
-	c.submit(w.jobs())
+	c := startChurn(b, running, waiting)
+	c.submit(c.workload.jobs())
 	c.settle()
 	placed, evicted, cpu := c.placed, c.evicted, cpuMicroseconds()
 	for b.Loop() {
@@ -31,7 +28,42 @@ func BenchmarkCoreChurn(b *testing.B) {
 	b.ReportMetric(float64(c.placed-placed)/b.Elapsed().Seconds(), "placed/s")
 	b.ReportMetric((cpuMicroseconds()-cpu)/float64(c.placed-placed), cpuUnit)
 	b.ReportMetric(float64(c.evicted-evicted)/float64(c.placed-placed), "evicted/placed")
-	b.ReportMetric(r.stop(), lockWaitUnit)
+	b.ReportMetric(c.stop(), lockWaitUnit)
+}
+
+// BenchmarkCoreRebalance fills a cluster with the work of four queues in five, and then has the others reclaim their
+// shares, task by task. It times up to the last eviction, with the pauses between passes.
+func BenchmarkCoreRebalance(b *testing.B) {
+	const running = 50_000
+	for b.Loop() {
+		c := startChurn(b, running, 2*running)
+		var begun, ended time.Time
+		for _, late := range []bool{false, true} {
+			for j := range c.workload.jobs() {
+				if j%5 == 0 == late {
+					c.submitJob(j)
+				}
+			}
+			begun = time.Now()
+			c.settle()
+		}
+		for ended = time.Now(); time.Since(ended) < 3*time.Second; time.Sleep(50 * time.Millisecond) {
+			evicted := c.evicted
+			c.facts = append(c.facts, ct.JobGone("none")) // so that there is an answer to read up to
+			if c.settle(); c.evicted > evicted {
+				ended = time.Now()
+			}
+		}
+		b.ReportMetric(float64(c.evicted), "evicted")
+		b.ReportMetric(ended.Sub(begun).Seconds(), "last-eviction-s")
+		b.ReportMetric(c.stop(), lockWaitUnit)
+	}
+}
+
+func startChurn(b *testing.B, running, waiting int) *churn {
+	w := standard
+	w.perNode, w.tasks = running/w.nodes, running+waiting
+	return &churn{rig: startRig(b, w), tasks: map[string]*allotv1.Task{}, left: map[string]int{}, facts: slices.Collect(w.nodeFacts())}
 }
 
 // churn is a cluster that does what it is told.
@@ -48,13 +80,17 @@ type churn struct {
 
 func (c *churn) submit(upToJob int) {
 	for ; c.jobs < upToJob; c.jobs++ {
-		for _, fact := range c.workload.jobFacts(c.jobs, c.shapes) {
-			if task := fact.GetTask(); task != nil {
-				c.tasks[task.Id] = task
-				c.left[task.Job]++
-			}
-			c.facts = append(c.facts, fact)
+		c.submitJob(c.jobs)
+	}
+}
+
+func (c *churn) submitJob(j int) {
+	for _, fact := range c.workload.jobFacts(j, c.shapes) {
+		if task := fact.GetTask(); task != nil {
+			c.tasks[task.Id] = task
+			c.left[task.Job]++
 		}
+		c.facts = append(c.facts, fact)
 	}
 }
 
@@ -75,12 +111,13 @@ func (c *churn) finish(count int) {
 	c.submit(c.workload.jobs() + c.finished/c.workload.jobSize)
 }
 
-// settle sends the facts, and reports what the decisions lead to, until nothing more follows.
+// settle sends the facts, and reports what the decisions lead to, until nothing more follows. The first are a
+// snapshot, so the cluster fills fairly.
 func (c *churn) settle() {
 	for len(c.facts) > 0 {
 		sending := batches(c.facts)
 		c.facts = nil
-		c.exchange(sending, true, c.obey)
+		c.exchange(sending, c.placed > 0, c.obey)
 	}
 }
 

@@ -116,8 +116,20 @@ func (p *Partition) without(claims []*job.Claim, work func()) {
 
 func gone(t *job.Task) bool { return t.Node == nil || !t.Node.Present() || t.Abandoned }
 
-// wakeClaim has a claim tried if what has come free could start it.
-func (p *Partition) wakeClaim(c *job.Claim) {
+// wakeClaims has the reservations, or else the other claims, tried if what has come free could start them.
+func (p *Partition) wakeClaims(claims []*job.Claim, reservations bool) {
+	if len(claims) == 0 {
+		return
+	}
+	unoccupied := p.books.Unoccupied()
+	for _, c := range claims {
+		if c.Reservation == reservations {
+			p.wakeClaim(c, unoccupied)
+		}
+	}
+}
+
+func (p *Partition) wakeClaim(c *job.Claim, unoccupied resource.Vector) {
 	awaited := len(c.Awaited)
 	p.cluster.Steps += 1 + awaited/8
 	if c.Awaited = slices.DeleteFunc(c.Awaited, gone); len(c.Awaited) < awaited {
@@ -133,7 +145,7 @@ func (p *Partition) wakeClaim(c *job.Claim) {
 				p.replan(c)
 			}
 		})
-	case len(c.Awaited) > 0 && !p.books.Unoccupied().Holds(c.Total):
+	case len(c.Awaited) > 0 && !unoccupied.Holds(c.Total):
 	case len(c.Awaited) < awaited, len(c.Awaited) == 0, p.freshHolds(c.Least, true), slices.ContainsFunc(c.Nodes, p.fresh.Has):
 		p.urgent.push(func() {
 			if !p.redeem(c) && len(c.Awaited) == 0 && !p.awaitOthers(c) {

@@ -97,7 +97,7 @@ func (p *Partition) noteEvicted(j *job.Job) {
 	e.victims++
 	j.Evictions = int32(e.times)
 	e.untilMS = p.nowMS + doubled(evictedRestMS, e.times, longestEvictedRestMS)
-	p.timers.set(e, e.untilMS, p.stir)
+	p.timers.set(e, e.untilMS, p.stirJobs)
 }
 
 // noteSpared undoes noteEvicted for a task whose eviction was refused.
@@ -115,7 +115,7 @@ func (p *Partition) noteSpared(j *job.Job) {
 func (p *Partition) noteArrival(j *job.Job) {
 	if e := p.evicted[j.Spec.GetId()]; e != nil {
 		j.Evictions = int32(e.times)
-		p.timers.set(e, e.untilMS, p.stir)
+		p.timers.set(e, e.untilMS, p.stirJobs)
 	} else {
 		p.world++
 	}

@@ -14,8 +14,8 @@ type waking struct {
 	// stirred says that room, quota or a place among the admitted jobs has come free since the last wake.
 	stirred      bool
 	nodesChanged bool
-	// reservationDue says that reservations have yet to see it.
-	reservationDue bool
+	// These say that reservations, and the other claims, have yet to see it.
+	reservationDue, claimsDue bool
 	// fresh are the nodes that have gained room. A lane that no node took can only be taken by one of them.
 	fresh cluster.Rooms
 	// Lanes that fail are not tried again before a rewind. To keep them from using up every round, that waits until as
@@ -24,7 +24,13 @@ type waking struct {
 	rewindOwed             bool
 }
 
-func (p *Partition) stir() { p.stirred, p.reclaimWanted, p.sweepWanted = true, true, true }
+func (p *Partition) stir() {
+	p.claimsDue = true
+	p.stirJobs()
+}
+
+// stirJobs is stir for a change that helps no claim, of which there may be many thousands.
+func (p *Partition) stirJobs() { p.stirred, p.reclaimWanted, p.sweepWanted = true, true, true }
 
 // freed notes that a node may have gained room.
 func (p *Partition) freed(n *cluster.Node) {
@@ -78,10 +84,9 @@ func (p *Partition) wake() {
 	if p.rewindOwed = !order.Empty() && p.cluster.Steps-p.rewoundAt < 2*p.failedSteps; !p.rewindOwed {
 		p.rewind()
 	}
-	for _, c := range p.claims.Items {
-		if !c.Reservation {
-			p.wakeClaim(c)
-		}
+	if p.claimsDue {
+		p.claimsDue = false
+		p.wakeClaims(p.claims.Items, false)
 	}
 	for _, j := range p.broken.Items {
 		p.urgent.push(func() { p.repair(j) })
@@ -105,15 +110,13 @@ func (p *Partition) rewind() {
 // ranDry ends a stretch of placement, and reports whether another must follow.
 func (p *Partition) ranDry() bool {
 	if p.rewind(); p.rewindOwed {
-		p.stirred = true
+		p.stirred, p.claimsDue = true, true
 		return true
 	}
 	// Reservations come last, so that work which outranks them has had its turn.
 	if p.reservationDue && len(p.reservations) > 0 {
 		p.reservationDue = false
-		for _, c := range p.reservations {
-			p.wakeClaim(c)
-		}
+		p.wakeClaims(p.reservations, true)
 		return true
 	}
 	p.nodesChanged = false
