@@ -4,7 +4,6 @@ import (
 	"reflect"
 	"runtime"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -23,7 +22,6 @@ type guard struct {
 	serial  uint64
 	log     *zap.Logger
 	metrics *partitionMetrics
-	waiters atomic.Int32
 
 	mu      sync.Mutex
 	config  config.Partition
@@ -61,9 +59,7 @@ func newGuard(name string, serial uint64, log *zap.Logger, m *metrics) *guard {
 // hold runs work under the lock. It is the only way in, so a panic anywhere in the partition ends here.
 func (g *guard) hold(why purpose, work func() error) (err error) {
 	asked := time.Now()
-	g.waiters.Add(1)
 	g.mu.Lock()
-	g.waiters.Add(-1)
 	got := time.Now()
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -75,10 +71,9 @@ func (g *guard) hold(why purpose, work func() error) (err error) {
 		g.mu.Unlock()
 		g.metrics.lockWait[why].Observe(got.Sub(asked).Seconds())
 		g.metrics.lockHeld[why].Observe(time.Since(got).Seconds())
-		// A goroutine that takes the lock again at once would beat the one that it has just woken.
-		if g.waiters.Load() > 0 {
-			runtime.Gosched()
-		}
+		// A goroutine that takes the lock again at once would beat one that it has just woken. In the end it would also be
+		// preempted while it holds the lock, and keep it until all other work has had a turn.
+		runtime.Gosched()
 	}()
 	return work()
 }
