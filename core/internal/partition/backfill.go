@@ -36,7 +36,7 @@ func (p *Partition) passable(members []*job.Task) (claims []*job.Claim) {
 		return true
 	}
 	for _, c := range p.reservations {
-		if !slices.ContainsFunc(members, func(t *job.Task) bool { return t.Claim == c }) && !p.passes(j, total, c) {
+		if !keptFor(members, c) && !p.passes(j, total, c) {
 			continue
 		}
 		if p.cluster.Steps += len(c.Nodes) / 2; !j.Queue.Admits(total, j.Promise) || members[0].Relational() || slices.ContainsFunc(c.Nodes, roomy) {
@@ -44,6 +44,11 @@ func (p *Partition) passable(members []*job.Task) (claims []*job.Claim) {
 		}
 	}
 	return claims
+}
+
+// keptFor reports whether a reservation is for one of these tasks. The rest of its job waits like anybody else.
+func keptFor(members []*job.Task, c *job.Claim) bool {
+	return slices.ContainsFunc(members, func(t *job.Task) bool { return t.Claim == c })
 }
 
 // outranks reports whether a job could evict a reservation's members, if they ran. Keeping room from it would gain nothing.

@@ -120,8 +120,9 @@ func (p *Partition) plan(u *job.Unit) (plan *evict.Plan, obstacles evict.Obstacl
 	j := u.Job
 	request := evict.Request{Members: p.members(u), NowMS: p.nowMS, Starved: p.nowMS >= starvedMS(j), Within: p.pastReservations}
 	plan, obstacles = p.planner.Plan(request)
-	if plan != nil && len(plan.Victims) == 0 &&
-		slices.ContainsFunc(p.reservations, func(c *job.Claim) bool { return c.Job != j && !p.outranks(j, job.Total(plan.Members), c) }) {
+	if plan != nil && len(plan.Victims) == 0 && slices.ContainsFunc(p.reservations, func(c *job.Claim) bool {
+		return !keptFor(plan.Members, c) && !p.outranks(j, job.Total(plan.Members), c)
+	}) {
 		// A claimant that could evict elsewhere takes the idle room instead, which loses no work.
 		request.Within = func(search func()) { search() }
 		if elsewhere, obstacles := p.planner.Plan(request); elsewhere == nil || len(elsewhere.Victims) == 0 {
