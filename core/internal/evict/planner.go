@@ -69,7 +69,7 @@ type Plan struct {
 type Obstacles struct {
 	// Vetoes has a bit for each Veto.
 	Vetoes uint16
-	// RetryMS is when the first task that was too young becomes old enough, or zero.
+	// RetryMS is when time alone could give a plan, as when a task becomes old enough, or zero.
 	RetryMS int64
 	// Budgets are the disruption budgets that spared a task which was otherwise due, by its leaf.
 	Budgets map[*queue.Queue][]string
@@ -101,6 +101,8 @@ func (p *Planner) Plan(r Request) (*Plan, Obstacles) {
 			plan = s.run()
 		}
 	})
+	// The search is greedy, and the order of victims drifts as they age. So it is repeated whenever the wait has doubled.
+	s.reached(r.NowMS + max(r.NowMS-s.job.WaitingMS, settleMS))
 	return plan, s.obstacles
 }
 
