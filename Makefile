@@ -62,8 +62,9 @@ unit: export RAPID_SEED ?= 1
 unit:
 	go test -race $$(go list ./... | grep -v /integration)
 
+# These tests build the program themselves, so Go's cache of results would not see it change.
 integration: $(CONTROL_PLANE)
-	KUBEBUILDER_ASSETS=$(CONTROL_PLANE) go test -timeout 20m -p 1 ./integration/...
+	KUBEBUILDER_ASSETS=$(CONTROL_PLANE) go test -count=1 -timeout 20m -p 1 ./integration/...
 
 .PHONY: bench bench-core
 bench: bench-core $(CONTROL_PLANE)
