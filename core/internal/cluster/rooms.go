@@ -7,6 +7,19 @@ import (
 	"github.com/allot-scheduler/allot/core/internal/resource"
 )
 
+// Room is one way to count what a node has of a resource.
+type Room func(n *Node, resource int) int64
+
+// Holds reports whether a node has enough of each resource that need asks for.
+func (room Room) Holds(n *Node, need resource.Vector) bool {
+	for i, amount := range need {
+		if amount > 0 && amount > room(n, i) {
+			return false
+		}
+	}
+	return true
+}
+
 // Rooms is some of the nodes, each with the room that its owner has measured there. The zero value is empty.
 type Rooms struct {
 	tree    ordered.Tree[*Node]
@@ -17,7 +30,7 @@ type Rooms struct {
 func (r *Rooms) Has(n *Node) bool { return r.entries[n] != nil }
 
 // Measure adds a node, or brings its room up to date.
-func (r *Rooms) Measure(n *Node, room func(n *Node, resource int) int64) {
+func (r *Rooms) Measure(n *Node, room Room) {
 	if r.entries == nil {
 		r.entries, r.tree.Less = map[*Node]*ordered.Entry[*Node]{}, func(a, b *Node) bool { return a.Name < b.Name }
 	}

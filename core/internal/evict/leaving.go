@@ -25,15 +25,6 @@ func onceLeft(n *cluster.Node, i int) int64 {
 	return n.Capacity.At(i) - n.Ledger[resource.Live].At(i) - n.Ledger[resource.Held].At(i)
 }
 
-func holdsOnceLeft(n *cluster.Node, request resource.Vector) bool {
-	for i, amount := range request {
-		if amount > 0 && amount > onceLeft(n, i) {
-			return false
-		}
-	}
-	return true
-}
-
 // leaving yields the terminating tasks that a hunt could use, some at a time. In a large reclaim nearly all are victims
 // whose room is spoken for, and each plan must not go through those again.
 func (s *search) leaving(under *queue.Queue, h *hunt) iter.Seq[[]*job.Task] {
@@ -45,7 +36,7 @@ func (s *search) leaving(under *queue.Queue, h *hunt) iter.Seq[[]*job.Task] {
 			return
 		}
 		for n := range s.clearing.Holding(h.request) {
-			if s.cluster.Steps++; holdsOnceLeft(n, h.request) && !yield(LeavingFrom(n)) {
+			if s.cluster.Steps++; cluster.Room(onceLeft).Holds(n, h.request) && !yield(LeavingFrom(n)) {
 				return
 			}
 		}

@@ -27,14 +27,7 @@ func (p *Partition) passable(members []*job.Task) (claims []*job.Claim) {
 	if !p.books.Unoccupied().Holds(total) {
 		return nil
 	}
-	roomy := func(n *cluster.Node) bool {
-		for i, amount := range least {
-			if amount > 0 && amount > unreserved(n, i) {
-				return false
-			}
-		}
-		return true
-	}
+	roomy := func(n *cluster.Node) bool { return cluster.Room(unreserved).Holds(n, least) }
 	for _, c := range p.reservations {
 		if !keptFor(members, c) && !p.passes(j, total, c) {
 			continue

@@ -187,11 +187,11 @@ func (p *Partition) setAside(lane *job.Lane, members []*job.Task, result outcome
 		lane.Sleep(job.OnQuota|eager, need, members)
 	case result == noRoom && p.hopeless(members):
 		lane.Attempts = 0
+		on := job.OnNodes
 		if choice { // other members might be chosen once room changes
-			lane.Sleep(job.OnNodes|job.OnRoom|eager, least, members)
-		} else {
-			lane.Sleep(job.OnNodes, least, members)
+			on |= job.OnRoom | eager
 		}
+		lane.Sleep(on, least, members)
 		p.demote(j)
 	case result == noRoom:
 		lane.Attempts = 0
